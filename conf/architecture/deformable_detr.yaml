@@ -1,0 +1,21 @@
+# Deformable DETR-R50 with the 50-epoch recipe of Zhu et al. (2021).
+defaults:
+  - detr
+
+name: deformable_detr
+family: deformable_detr
+model:
+  family: deformable_detr
+  stages: [2, 3, 4]
+  transformer:
+    # transformers fixes the class loss's weight at 1, so the paper's 2:5:2 is halved.
+    class_cost: 2
+    bbox_loss_coefficient: 2.5
+    giou_loss_coefficient: 1
+training:
+  epochs: 50
+  batch_size: 32
+  images_per_pass: 1
+  lr: 2.0e-4
+  drops: [0.8]
+  lr_factors: {reference_points: 0.1, sampling_offsets: 0.1}

@@ -1,0 +1,41 @@
+defaults:
+  - _self_
+  - architecture: faster_rcnn
+  - dataset: streets_boxes  # Each dataset picks a fitting architecture.
+  - method: test
+  - protocol: budget
+  - logger: wandb
+
+# A .safetensors file or a hub name. Without one, the source model is trained once and cached.
+checkpoint: ${oc.select:dataset.checkpoint,null}
+budget: null  # Unlabelled images to adapt on: 256, or the whole pool if that is smaller.
+batch_size: 4
+seed: 0
+image_size: ${oc.select:dataset.image_size,${architecture.image_size}}  # Short side, or [w, h].
+split: test  # dev halves the pool and never touches the test images. Tune with dev.
+data_root: ${oc.env:TTA_DATA,data}
+cache_dir: ${oc.env:TTA_CACHE,${user_cache:}}
+device: auto
+precision: auto
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-${method.name}-${dataset.name}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-sweep
+  job:
+    name: run
+  job_logging:
+    formatters:
+      simple:
+        format: "%(asctime)s %(message)s"
+        datefmt: "%H:%M:%S"
+    root:
+      level: WARNING
+    loggers:
+      tta:
+        level: INFO
+  help:
+    app_name: tta
+    header: Adapt a trained model on unlabelled images, and score it before and after.
+    footer: "Example: tta method=test dataset=camvid_boxes budget=62"

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /architecture: detr
+
+dataset:
+  name: coco2dawn
+  _target_: tta.data.dawn.coco2dawn
+  root: ${data_root}/dawn
+  checkpoint: facebook/detr-resnet-50
+  image_size: [480, 320]  # Small enough for a CPU. DETR was trained at short sides of 480 to 800.

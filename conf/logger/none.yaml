@@ -1,0 +1,1 @@
+_target_: tta.report.loggers.Logger

@@ -1,0 +1,2 @@
+name: source
+_target_: tta.methods.source.Source

@@ -1,0 +1,26 @@
+import pytest
+
+from tta.data.samples import Benchmark
+from tta.data.splits import draw_split
+from tta.errors import InputError
+
+BENCHMARK = Benchmark("detection", [], [], pool=range(300), scored=range(300, 310))
+
+
+def test_smaller_budgets_are_subsets_and_the_scored_set_is_fixed():
+    small, large = (draw_split(BENCHMARK, "test", budget, seed=1) for budget in (8, 64))
+    other = draw_split(BENCHMARK, "test", 8, seed=2)
+    assert set(small.adapt) < set(large.adapt)
+    assert set(small.adapt) != set(other.adapt)
+    assert small.scored == other.scored == list(range(300, 310))
+
+
+def test_dev_halves_the_pool_and_leaves_the_test_images_alone():
+    split = draw_split(BENCHMARK, "dev", None, seed=3)
+    assert (sorted(split.adapt), split.scored) == (list(range(150)), list(range(150, 300)))
+
+
+def test_the_budget_defaults_to_256_and_cannot_exceed_the_pool():
+    assert len(draw_split(BENCHMARK, "test", None, 0).adapt) == 256
+    with pytest.raises(InputError, match="budget=150 or less"):
+        draw_split(BENCHMARK, "dev", 151, 0)

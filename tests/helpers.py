@@ -1,0 +1,99 @@
+"""Tiny models and runs, built from the same configs that users get."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hydra
+import torch
+from omegaconf import OmegaConf
+
+from tta.cli import CONF
+from tta.config import for_family, instantiate
+from tta.data.samples import Boxes
+
+REPOSITORY = Path(__file__).parents[1]
+CLASSES = ("car", "person", "bus")
+METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+_SCRATCH = "architecture.model.backbone={name:test_resnet,imagenet:false}"
+_TRANSFORMER = (
+    "+architecture.model.transformer={d_model:32,encoder_layers:1,decoder_layers:2,"
+    "encoder_ffn_dim:32,decoder_ffn_dim:32,num_queries:12}"
+)
+TINY = {
+    "faster_rcnn": ["architecture=faster_rcnn_tiny"],
+    "drn": ["dataset=streets_masks", "architecture=drn_tiny"],
+    "detr": ["architecture=detr", _SCRATCH, _TRANSFORMER],
+    "deformable_detr": ["architecture=deformable_detr", _SCRATCH, _TRANSFORMER],
+    "two_stage": ["architecture=deformable_detr_small", _SCRATCH],
+}
+QUICK = [
+    "dataset.pool_size=6",
+    "dataset.scored_size=3",
+    "image_size=64",
+    "architecture.training.epochs=1",
+    "logger=none",
+    "device=cpu",
+]
+
+
+def compose(*overrides):
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return OmegaConf.to_container(hydra.compose("config", list(overrides)), resolve=True)
+
+
+def one_epoch(options):
+    """A method's options with every stage cut to one epoch."""
+    return {
+        key: 1 if key == "epochs" else one_epoch(value) if isinstance(value, dict) else value
+        for key, value in options.items()
+    }
+
+
+def tiny_model(name):
+    torch.manual_seed(0)
+    config = compose(*TINY[name])["architecture"]["model"]
+    model = instantiate(config, classes=CLASSES, initialise=False)
+    for parameter in model.parameters():  # Layers that start at zero would block gradients.
+        parameter.data += 0.02 * torch.randn_like(parameter)
+    return model.place(torch.device("cpu"), torch.float32)
+
+
+def build_method(name, model, *overrides):
+    options = for_family(compose(f"method={name}", *overrides)["method"], model.family)
+    return instantiate(one_epoch(options), model=model, batch_size=2)
+
+
+def random_images(count, height=64, width=96):
+    generator = torch.Generator().manual_seed(count)
+    return list(torch.randint(256, (count, 3, height, width), generator=generator).byte())
+
+
+def label_for(model, image):
+    if model.task == "segmentation":
+        return (image[0] % len(CLASSES)).byte()
+    return Boxes.labelled([((10, 10, 40, 50), 1, False)], (image.shape[2], image.shape[1]))
+
+
+def weights(model):
+    return {name: value.clone() for name, value in model.state_dict().items()}
+
+
+def changed(before, after):
+    return {name for name, value in before.items() if not torch.equal(value, after[name])}
+
+
+def command(*overrides):
+    return [sys.executable, str(REPOSITORY / "run.py"), *map(str, overrides)]
+
+
+def shell(folder, *overrides, **environment):
+    return subprocess.run(
+        command(*overrides),
+        cwd=folder,
+        env={k: v for k, v in (os.environ | environment).items() if v is not None},
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )

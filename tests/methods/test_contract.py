@@ -1,0 +1,77 @@
+"""Every method in conf/method runs on every tiny architecture."""
+
+import pytest
+import torch
+from torch import nn
+
+from tests.helpers import (
+    METHODS,
+    TINY,
+    build_method,
+    changed,
+    label_for,
+    random_images,
+    tiny_model,
+    weights,
+)
+from tta.errors import InputError
+from tta.models.norms import norm_parameters
+from tta.models.segmenter import Segmenter
+
+
+def fit(method, images):
+    labels = [label_for(method.model, image) for image in images]
+    granted = {"target_labels": labels} if "target_labels" in method.uses else {}
+    return list(method.fit(images, **granted))
+
+
+def names(model, parameters):
+    wanted = set(map(id, parameters))
+    return {name for name, p in model.named_parameters(remove_duplicate=False) if id(p) in wanted}
+
+
+@pytest.mark.parametrize("architecture", TINY)
+@pytest.mark.parametrize("name", METHODS)
+def test_only_the_declared_weights_move(name, architecture):
+    """F1, F2: five images of two sizes at batch size two end in a batch of one."""
+    model = tiny_model(architecture)
+    before, method = weights(model), build_method(name, model)
+    epochs = fit(method, [*random_images(4), *random_images(1, 96, 64)])
+    assert not method.warnings
+    assert all(torch.tensor(list(epoch.values())).isfinite().all() for epoch in epochs)
+
+    moved = changed(before, weights(method.model))
+    everything, encoder = (
+        names(model, model.parameters()),
+        names(model, model.encoder().parameters()),
+    )
+    part = getattr(getattr(method, "student_stage", method), "trained", "all")
+    allowed = {"source": set(), "norm": set(), "tent": names(model, norm_parameters(model))}.get(
+        name, encoder if part == "encoder" else everything
+    )
+    assert moved & everything <= allowed
+    assert bool(moved & encoder & allowed) == bool(allowed)
+    assert bool(moved & allowed - encoder) == bool(allowed - encoder)
+    assert all("running_" in key for key in moved - everything)
+    assert bool(moved) == (name != "source")
+
+
+@pytest.mark.parametrize("name", ["norm", "tent"])
+def test_a_model_with_nothing_to_adapt_is_refused(name):
+    """F1"""
+    network = nn.ModuleDict({"body": nn.Conv2d(3, 4, 1), "head": nn.Conv2d(4, 2, 1)})
+    with pytest.raises(InputError, match="this model has none"):
+        build_method(name, Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1] * 3))
+
+
+@pytest.mark.parametrize("name", ["tent", "test"])
+def test_a_detector_that_proposes_nothing_stays_finite(name):
+    """F5"""
+    model = tiny_model("faster_rcnn")
+    model.network.rpn.score_thresh = 2
+    assert len(model(random_images(2))) == 0
+    method = build_method(name, model)
+    fit(method, random_images(2))
+    assert not method.warnings
+    assert all(value.isfinite().all() for value in model.state_dict().values())
+    assert len(model.decode(model(random_images(1)), (96, 64))) == 0

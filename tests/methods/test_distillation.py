@@ -1,0 +1,42 @@
+from math import log
+
+import pytest
+import torch
+
+from tta.methods.distillation import average, distillation_losses, rebalance
+from tta.models.rows import Rows
+
+
+def queries(probs, boxes):
+    count = len(probs)
+    regions = torch.tensor([[0, 0, 0.5, 0.25]] * count)
+    image, boxes = torch.zeros(count, dtype=torch.int64), torch.tensor(boxes)[:, None]
+    return Rows(torch.tensor(probs).log(), "background", image, 1, regions, boxes)
+
+
+def test_the_student_loss_equals_a_hand_computed_one():
+    teacher = queries([[0.8, 0.2], [0.5, 0.5]], [[0, 0, 0.5, 0.25]] * 2)
+    student = queries([[0.5, 0.5], [0.5, 0.5]], [[0.1, 0, 0.5, 0.25], [0, 0, 0.5, 0.35]])
+    losses = distillation_losses(student, teacher, entropy_weight=0.25, box_weight=2)
+    assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
+        {
+            "kl": (0.8 * log(1.6) + 0.2 * log(0.4)) / 2,
+            "entropy": 0.25 * log(2),
+            "boxes": 2 * (0.8 * 0.2**2 + 0.5 * 0.4**2) / 1.3,
+        },
+        rel=1e-5,
+    )
+
+
+def test_views_average_probabilities_and_favour_the_confident_box():
+    mean = average([queries([[0.9, 0.1]], [[0.0] * 4]), queries([[0.1, 0.9]], [[1.0] * 4])])
+    assert mean.probs().item() == pytest.approx(0.5)
+    assert mean.boxes.flatten().tolist() == pytest.approx([0.1] * 4, abs=1e-4)
+
+
+def test_rebalancing_divides_by_a_power_of_the_pool_mean():
+    pool = [queries([probs], [[0.0] * 4]) for probs in ([0.3, 0.7], [0.1, 0.9])]
+    lifted = 0.3 / 0.2**0.5
+    assert rebalance(pool, 0.5)[0].probs().item() == pytest.approx(
+        lifted / (lifted + 0.7 / 0.8**0.5)
+    )

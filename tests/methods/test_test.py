@@ -1,0 +1,77 @@
+from copy import deepcopy
+
+import pytest
+import torch
+from torch import nn
+
+from tests.helpers import TINY, build_method, changed, random_images, tiny_model, weights
+from tta.data.augment import AUGMENTATIONS
+from tta.methods.consistency import AnchoredConsistency, PooledConsistency
+from tta.models.segmenter import Segmenter
+
+
+@pytest.fixture
+def pixels():
+    """A model whose features are the pixel values."""
+    network = nn.ModuleDict({"body": nn.Identity(), "head": nn.Conv2d(3, 2, 1)})
+    return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
+
+
+def test_anchored_consistency_equals_a_hand_computed_loss(pixels, monkeypatch):
+    monkeypatch.setitem(AUGMENTATIONS, "photometric", lambda image: 2 * image)
+    image = torch.tensor([[1, 3]], dtype=torch.uint8).expand(3, 1, 2)
+    assert AnchoredConsistency(pixels, [image], 1)([0])["consistency"].item() == (1 + 9) / 2
+
+
+def test_pooled_consistency_puts_the_predictor_on_the_weak_view(pixels, monkeypatch):
+    monkeypatch.setitem(AUGMENTATIONS, "rotate_crop", lambda image: image)
+    monkeypatch.setitem(AUGMENTATIONS, "randaugment", lambda image: 2 * image)
+    image = torch.tensor([[1, 3]], dtype=torch.uint8).expand(3, 1, 2)
+    consistency = PooledConsistency(pixels, [image], 1)
+    consistency.predictor = lambda weak: 5 * weak
+    assert consistency([0])["consistency"].item() == (4 - 5 * 2) ** 2
+
+
+@pytest.mark.parametrize("architecture", TINY)
+def test_stage_one_moves_only_the_teachers_encoder(architecture):
+    student = tiny_model(architecture)
+    before, teacher = weights(student), deepcopy(student)
+    list(build_method("test", student).train_teacher(teacher, random_images(2)))
+    encoder = set(map(id, teacher.encoder().parameters()))
+    moved = changed(before, weights(teacher))
+    assert moved
+    assert moved <= {name for name, p in teacher.named_parameters() if id(p) in encoder}
+    assert not changed(before, weights(student))
+
+
+@pytest.mark.parametrize("name", ["test", "test_paper"])
+def test_the_frozen_teacher_stays_bit_identical_and_runs_once(name):
+    """F4"""
+    method, images, calls = build_method(name, tiny_model("drn")), random_images(2), []
+    teacher = deepcopy(method.model)
+    teacher.register_forward_hook(lambda *_: calls.append(1))
+    before = weights(teacher)
+    labels = method.label(teacher, images, severity=1)
+    assert len(calls) == len(method.labelling.scales)
+    list(method.train_student(labels, images))
+    assert len(calls) == len(method.labelling.scales)
+    assert not changed(before, weights(teacher))
+    assert changed(before, weights(method.model))
+
+
+@pytest.mark.parametrize(
+    ("ablation", "absent"),
+    [
+        ("null", set()),
+        ("no_stage1", {"consistency"}),
+        ("only_classes", {"boxes"}),
+        ("teacher", {"kl", "entropy", "boxes", "proposals"}),
+    ],
+)
+def test_ablations_drop_their_terms(ablation, absent):
+    method = build_method("test", tiny_model("faster_rcnn"), f"method.ablation={ablation}")
+    before = weights(method.model)
+    logged = {key.split("/")[1] for epoch in method.fit(random_images(2)) for key in epoch}
+    terms = {"consistency", "kl", "entropy", "boxes", "proposals"}
+    assert terms - logged == absent
+    assert "network.backbone.body.layer2.0.conv1.weight" in changed(before, weights(method.model))

@@ -1,0 +1,91 @@
+"""The command line, through a real process."""
+
+import json
+import struct
+
+import pytest
+from wandb.proto.wandb_internal_pb2 import Record
+
+from tests.helpers import QUICK, shell
+
+
+def wandb_records(folder):
+    """Read an offline run's log, which is in LevelDB's format: 7-byte headers in 32 KiB blocks."""
+    (path,) = folder.glob("wandb/offline-*/*.wandb")
+    data, position, payload = path.read_bytes(), 7, b""
+    while position + 7 <= len(data):
+        if (left := -position % 32768) in range(1, 7):
+            position += left
+        _, length, kind = struct.unpack_from("<IHB", data, position)
+        payload += data[position + 7 : position + 7 + length]
+        position += 7 + length
+        if kind in (1, 4):  # A whole record, or the last part of one.
+            yield Record.FromString(payload)
+            payload = b""
+
+
+def values(items):
+    return {".".join(item.nested_key) or item.key: json.loads(item.value_json) for item in items}
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    """Three jobs, of which the second fails, with no W&B credentials or mode."""
+    folder = tmp_path_factory.mktemp("sweep")
+    options = [option for option in QUICK if option != "logger=none"]
+    options += ["method.teacher.epochs=2", "method.student.epochs=2", f"hydra.sweep.dir={folder}"]
+    nobody = {"WANDB_MODE": None, "WANDB_API_KEY": None, "WANDB_IDENTITY_TOKEN_FILE": None}
+    nobody |= {"NETRC": str(folder / "netrc"), "WANDB_BASE_URL": "http://127.0.0.1:9"}
+    process = shell(folder, "-m", "budget=2,99,3", *options, **nobody)
+    return process, [folder / str(job) for job in range(3)]
+
+
+def test_each_job_is_its_own_offline_wandb_run(sweep):
+    """F30"""
+    runs = [next(r.run for r in wandb_records(job) if r.HasField("run")) for job in sweep[1]]
+    assert len({run.run_id for run in runs}) == 3
+    assert [values(run.config.update)["budget"] for run in runs] == [2, 99, 3]
+    assert not any(path for job in sweep[1] for path in job.glob("wandb/**/*.png"))
+
+
+def test_a_failed_job_is_marked_and_the_next_one_runs(sweep):
+    """F31"""
+    process, jobs = sweep
+    assert process.returncode == 1
+    assert "budget=6 or less" in process.stderr
+    assert "Traceback" not in process.stderr
+    statuses = [json.loads((job / "result.json").read_text())["status"] for job in jobs]
+    assert statuses == ["completed", "failed", "completed"]
+    exits = [r.exit.exit_code for job in jobs for r in wandb_records(job) if r.HasField("exit")]
+    assert exits == [0, 1, 0]
+    assert process.stdout.count("difference") == 2
+
+
+def test_both_stages_and_the_scores_reach_wandb(sweep):
+    """F32"""
+    job = sweep[1][2]
+    history = [values(r.history.item) for r in wandb_records(job) if r.HasField("history")]
+    assert [point["_step"] for point in history] == list(range(len(history)))
+    for stage in ("teacher", "student"):
+        assert [point[f"{stage}/epoch"] for point in history if f"{stage}/epoch" in point] == [1, 2]
+    result = json.loads((job / "result.json").read_text())
+    assert history[-1]["adapted.ap50"] == result["adapted"]["ap50"]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("budgt=3", "There is no option budgt. Did you mean budget?"),
+        ("methd=tent", "Did you mean method?"),
+        ("method=tnet", "There is no method=tnet. Did you mean tent?"),
+        ("method.student.epoch=3", "Did you mean method.student.epochs?"),
+        ("budget", "key=value"),
+        ("dataset=city2foggy", "cityscapes/gtFine/val\nRegister at https://www.cityscapes-dataset"),
+    ],
+)
+def test_mistakes_get_a_short_message(tmp_path, override, message):
+    process = shell(tmp_path, override, "logger=none", TTA_DATA=str(tmp_path))
+    assert process.returncode == 1
+    assert message in process.stderr
+    assert "Traceback" not in process.stderr
+    assert len(process.stderr.splitlines()) < 10

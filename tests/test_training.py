@@ -1,0 +1,45 @@
+import pytest
+from safetensors.torch import load_file
+
+from tests.helpers import changed
+from tta import training
+from tta.errors import InputError
+from tta.report.loggers import Logger
+
+RECIPE = ["method=source", "architecture.training.epochs=2", "architecture.training.batch_size=2"]
+
+
+def test_resuming_gives_the_weights_of_an_uninterrupted_run(run, tmp_path, monkeypatch):
+    whole, _ = run(*RECIPE, f"cache_dir={tmp_path / 'whole'}")
+    steps = []
+
+    def interrupt(self, values):
+        if "training/loss" in values:
+            steps.append(values)
+            if len(steps) == 5:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(Logger, "record", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run(*RECIPE, f"cache_dir={tmp_path / 'cut'}")
+    resumed, _ = run(*RECIPE, f"cache_dir={tmp_path / 'cut'}")
+    assert len(steps) == 5 + 2  # Of six steps, only the interrupted one is repeated.
+    assert not changed(load_file(whole["source_model"]), load_file(resumed["source_model"]))
+
+
+def test_the_cache_key_covers_data_architecture_and_recipe_but_not_the_run(run):
+    def source(*overrides):
+        return run("method=source", *overrides)[0]["source_model"]
+
+    assert source() == source("seed=5", "budget=2", "dataset.fog=0.01", "split=dev")
+    changes = ["dataset.pool_size=5", "image_size=48", "architecture.model.channels=16"]
+    changes += ["architecture.training.lr=0.1", "architecture.training.seed=1"]
+    assert len({source(), *map(source, changes)}) == 6
+
+
+def test_divergence_fails_and_caches_nothing(run, tmp_path):
+    """F7"""
+    with pytest.raises(InputError, match=r"diverged at step \d"):
+        run(*RECIPE, "architecture.training.lr=1e30", f"cache_dir={tmp_path}", architecture="drn")
+    assert not list(tmp_path.rglob("*.safetensors"))

@@ -1,0 +1,1 @@
+"""Test-time adaptation of vision models from a few unlabelled images."""

@@ -1,0 +1,113 @@
+"""Turning plain config values into checked settings and objects."""
+
+import difflib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Annotated, Any, Literal, get_type_hints
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+)
+
+from tta.errors import InputError
+from tta.files import Folder
+
+Side = Annotated[int, Field(ge=32, le=8192)]
+
+
+class Architecture(BaseModel, extra="forbid"):
+    name: str
+    family: str
+    task: Literal["detection", "segmentation"]
+    image_size: Side | tuple[Side, Side]
+    longest_side: Side | None = None
+    model: dict[str, Any]
+    training: dict[str, Any]
+
+
+class Dataset(BaseModel, extra="allow"):
+    """Its other keys go to the function that `_target_` names."""
+
+    name: str
+    image_size: Side | tuple[Side, Side] | None = None
+    checkpoint: str | None = None
+
+
+class Settings(BaseModel, extra="forbid"):
+    """The keys of `conf/config.yaml`."""
+
+    dataset: Dataset
+    architecture: Architecture
+    method: dict[str, Any]
+    protocol: dict[str, Any]
+    logger: dict[str, Any]
+    checkpoint: str | None
+    budget: PositiveInt | None
+    batch_size: PositiveInt
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    image_size: Side | tuple[Side, Side]
+    split: Literal["test", "dev"]
+    data_root: Folder
+    cache_dir: Folder
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    precision: Literal["auto", "bf16", "fp32"]
+
+
+def checked(kind: Any, value: Any, key: str) -> Any:
+    """Convert a value to a type, or explain what is wrong with the option `key`."""
+    try:
+        strict = ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False)
+        return TypeAdapter(tuple[kind], config=strict).validate_python([value])[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        # The other parts of a location are list positions and union members.
+        names = [part for part in first["loc"] if isinstance(part, str) and part.isidentifier()]
+        option = ".".join(filter(None, [key, *names]))
+        raise InputError(f"{option}={first['input']} is not valid. {first['msg']}.") from error
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    known = sorted(known)
+    close = difflib.get_close_matches(wrong, known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
+
+
+def for_family(options: Mapping[str, Any], family: str) -> dict[str, Any]:
+    """Resolve the options that are written as `{default: ..., <family>: ...}`."""
+    resolved = dict(options)
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            is_choice = "default" in value
+            resolved[key] = (
+                value.get(family, value["default"]) if is_choice else for_family(value, family)
+            )
+    return resolved
+
+
+def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:
+    """Bind the callable that `_target_` names to the other values, checked by its annotations."""
+    options = {name: value for name, value in config.items() if name not in ("_target_", "name")}
+    try:
+        target: Callable[..., Any] = pkgutil.resolve_name(config["_target_"])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import {key}._target_={config['_target_']}: {error}") from error
+    parameters = inspect.signature(target).parameters
+    hints = get_type_hints(
+        target.__init__ if inspect.isclass(target) else target, include_extras=True
+    )
+    for name, value in options.items():
+        if name not in parameters:
+            raise InputError(f"There is no option {key}.{name}. {suggest(name, parameters)}")
+        options[name] = checked(hints.get(name, Any), value, f"{key}.{name}")
+    return partial(target, **options)
+
+
+def instantiate(config: Mapping[str, Any], key: str = "", **arguments: Any) -> Any:
+    return prepare(config, key)(**arguments)

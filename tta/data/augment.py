@@ -1,0 +1,92 @@
+"""Random views of uint8 images. All randomness comes from torch's global generator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+from torchvision.transforms import v2
+
+from tta.data.images import resize, resize_label, size_of
+from tta.data.samples import Boxes, Label, Size, mirror
+
+Scales = tuple[PositiveFloat, PositiveFloat]  # The range of a random resizing factor.
+Augmentation = Literal["none", "photometric", "rotate_crop", "randaugment"]
+
+_photometric = v2.Compose(
+    [
+        v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8),
+        v2.RandomGrayscale(0.2),
+        v2.RandomApply([v2.GaussianBlur(7, (0.1, 2.0))], 0.5),
+    ]
+)
+
+
+def _rotate_crop(image: Tensor) -> Tensor:
+    height, width = image.shape[-2:]
+    crop = v2.RandomResizedCrop((height, width), (0.8, 1.0), (width / height, width / height))
+    return crop(v2.RandomRotation(10, v2.InterpolationMode.BILINEAR)(image))
+
+
+# Only the first two leave every pixel in its place.
+AUGMENTATIONS: dict[Augmentation, Callable[[Tensor], Tensor]] = {
+    "none": lambda image: image,
+    "photometric": _photometric,
+    "rotate_crop": _rotate_crop,
+    "randaugment": v2.RandAugment(),
+}
+
+
+def uniform(bounds: Scales) -> float:
+    return bounds[0] + (bounds[1] - bounds[0]) * torch.rand(()).item()
+
+
+def coin() -> bool:
+    return bool(torch.rand(()) < 0.5)
+
+
+def rescale(image: Tensor, scale: float) -> Tensor:
+    """Resize by a factor. Sides become multiples of 16, which keeps convolution plans few."""
+    if scale == 1:
+        return image
+    width, height = (max(1, round(side * scale / 16)) * 16 for side in size_of(image))
+    return resize(image, (width, height))
+
+
+def flip(image: Tensor, label: Label) -> tuple[Tensor, Label]:
+    if isinstance(label, Boxes):
+        return image.flip(-1), replace(label, xyxy=mirror(label.xyxy))
+    return image.flip(-1), label.flip(-1)
+
+
+def crop(image: Tensor, label: Label, corner: tuple[int, int], size: Size) -> tuple[Tensor, Label]:
+    """Cut a window out. Boxes are clipped to it, and those left with no area are dropped."""
+    (left, top), (width, height) = corner, size
+    window = image[:, top : top + height, left : left + width]
+    if not isinstance(label, Boxes):
+        return window, label[top : top + height, left : left + width]
+    xyxy = (label.pixels(size_of(image)) - torch.tensor(corner * 2)) / torch.tensor(size * 2)
+    return window, replace(label, xyxy=xyxy.clamp(0, 1)).trainable()
+
+
+def labelled_views(
+    batch: Sequence[tuple[Tensor, Label]], scales: Scales, crop_size: Size | None = None
+) -> tuple[list[Tensor], list[Label]]:
+    """Rescale a batch by one random factor, then flip and crop each image with its label."""
+    scale = uniform(scales)
+    images, labels = [], []
+    for image, label in batch:
+        image = rescale(image, scale)
+        label = resize_label(label, size_of(image))
+        if coin():
+            image, label = flip(image, label)
+        if crop_size:
+            width, height = map(min, crop_size, size_of(image))
+            left = int(torch.randint(image.shape[2] - width + 1, ()))
+            top = int(torch.randint(image.shape[1] - height + 1, ()))
+            image, label = crop(image, label, (left, top), (width, height))
+        images.append(image)
+        labels.append(label)
+    return images, labels

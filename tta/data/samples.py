@@ -1,0 +1,95 @@
+"""What every reader returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Task = Literal["detection", "segmentation"]
+Size = tuple[int, int]  # Width and height, in pixels.
+IGNORE = 255  # The mask value of pixels that are neither trained on nor scored.
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The objects of one image, labelled or detected.
+
+    `xyxy` is `(N, 4)` in fractions of the image's width and height, so it survives resizing.
+    Labels score 1. A `crowd` box marks a region where detections are not counted.
+    """
+
+    xyxy: Tensor
+    labels: Tensor
+    scores: Tensor
+    crowd: Tensor
+
+    @classmethod
+    def detected(cls, xyxy: Tensor, labels: Tensor, scores: Tensor) -> "Boxes":
+        return cls(xyxy, labels, scores, torch.zeros_like(labels, dtype=torch.bool))
+
+    @classmethod
+    def labelled(cls, objects: Sequence[tuple[Sequence[float], int, bool]], size: Size) -> "Boxes":
+        """From `(xyxy in pixels, class index, crowd)` triples."""
+        pixels = torch.tensor([box for box, _, _ in objects], dtype=torch.float32).reshape(-1, 4)
+        return cls(
+            (pixels / torch.tensor(size * 2)).clamp(0, 1),
+            torch.tensor([label for _, label, _ in objects], dtype=torch.int64),
+            torch.ones(len(objects)),
+            torch.tensor([crowd for _, _, crowd in objects], dtype=torch.bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, keep: Tensor) -> "Boxes":
+        return Boxes(self.xyxy[keep], self.labels[keep], self.scores[keep], self.crowd[keep])
+
+    def to(self, device: torch.device | str) -> "Boxes":
+        return Boxes(*(field.to(device) for field in vars(self).values()))
+
+    def pixels(self, size: Size) -> Tensor:
+        return self.xyxy * self.xyxy.new_tensor(size * 2)
+
+    def trainable(self) -> "Boxes":
+        """Without crowds, and without boxes that have no area."""
+        has_area = (self.xyxy[:, 2:] - self.xyxy[:, :2] > 1e-4).all(1)
+        return self[has_area & ~self.crowd]
+
+
+Label = Boxes | Tensor  # A mask is `(H, W)` and holds class indices or IGNORE.
+
+
+def mirror(xyxy: Tensor) -> Tensor:
+    """Fractional boxes as they lie in the image flipped left to right."""
+    left, top, right, bottom = xyxy.unbind(-1)
+    return torch.stack([1 - right, top, 1 - left, bottom], -1)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An image and its label, neither yet read. `read_label` takes the file and the image size."""
+
+    folder: Path
+    name: str  # The image's path within `folder`.
+    label_path: Path
+    read_label: Callable[[Path, Size], Label]
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Labelled source images, a target pool to adapt on, and a disjoint scored set."""
+
+    task: Task
+    classes: Sequence[str]
+    source: Sequence[Sample]
+    pool: Sequence[Sample]
+    scored: Sequence[Sample]
+    category_ids: Sequence[int] | None = None  # The dataset's own; otherwise counted from 1.
+    generated: bool = False

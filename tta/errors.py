@@ -1,0 +1,16 @@
+"""Errors that the user can mend."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputError(Exception):
+    """A wrong option or file. The message names cause and remedy, and is shown alone."""
+
+
+def some(names: Iterable[object], limit: int = 4) -> str:
+    """List the first few names, for a message that stays short."""
+    remaining = iter(names)
+    shown = ", ".join(str(name) for name in islice(remaining, limit))
+    hidden = sum(1 for _ in remaining)
+    return f"{shown} and {hidden} more" if hidden else shown

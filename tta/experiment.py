@@ -1,0 +1,148 @@
+"""One run: data, source model, method, protocol, result."""
+
+import logging
+import resource
+import sys
+import time
+from collections.abc import Mapping
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tta.config import Settings, checked, for_family, instantiate, prepare
+from tta.data.images import Images, Resolution
+from tta.data.samples import Benchmark
+from tta.data.splits import draw_split
+from tta.errors import InputError
+from tta.files import write_json
+from tta.models.adapter import Adapter
+from tta.models.checkpoints import save_checkpoint
+from tta.models.precision import choose_device, choose_dtype
+from tta.protocols.budget import Outcome
+from tta.protocols.classes import require_classes
+from tta.protocols.scoring import HEADLINE
+from tta.report.loggers import Logger
+from tta.report.pictures import draw_comparison
+from tta.report.result import headline, write_result
+from tta.source_model import load_model, trained_weights
+from tta.training import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def run(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Run a resolved config and return its result. A run that raises is recorded as failed."""
+    settings: Settings = checked(Settings, config, "")
+    settings.method = for_family(settings.method, settings.architecture.family)
+    if (folder / "adapted.safetensors").exists():
+        raise InputError(f"{folder} already holds a finished run. Choose another hydra.run.dir.")
+    identity = {
+        "method": settings.method["name"],
+        "dataset": settings.dataset.name,
+        "architecture": settings.architecture.name,
+        "protocol": settings.protocol["name"],
+        "budget": settings.budget,
+        "seed": settings.seed,
+        "split": settings.split,
+    }
+    resolved = settings.model_dump(mode="json")
+    write_json(folder / "config.json", resolved)
+    write_result(folder, "running", identity)
+    logger: Logger = instantiate(settings.logger, "logger")
+    logger.start("{method}-{dataset}-{seed}".format(**identity), resolved, folder)
+    try:
+        result = write_result(folder, "completed", identity | _execute(settings, folder, logger))
+    except BaseException as error:
+        write_result(folder, "failed", identity | {"error": f"{type(error).__name__}: {error}"})
+        logger.finish(failed=True)
+        raise
+    logger.record({key: result[key] for key in ("source", "adapted", "seconds", "generated")})
+    logger.finish(failed=False)
+    return result
+
+
+def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]:
+    start, architecture = time.perf_counter(), settings.architecture
+    # Everything that can be refused comes before the long work.
+    build_method = prepare(settings.method, "method")
+    protocol = prepare(settings.protocol, "protocol")
+    recipe = checked(Recipe, architecture.training, "architecture.training")
+    device = choose_device(settings.device)
+    dtype = choose_dtype(settings.precision, device)
+    benchmark = _benchmark(settings)
+    split = draw_split(benchmark, settings.split, settings.budget, settings.seed)
+    write_json(folder / "split.json", {k: [s.name for s in v] for k, v in vars(split).items()})
+    resolution = Resolution(settings.image_size, architecture.longest_side)
+    pool, scored = Images(split.adapt, resolution), Images(split.scored, resolution)
+
+    place = partial(Adapter.place, device=device, dtype=dtype)
+    checkpoint = settings.checkpoint or str(
+        trained_weights(settings, benchmark, recipe, resolution, place, logger.record)
+    )
+    source = load_model(checkpoint, settings, benchmark)
+    require_classes(benchmark.classes, source.model.classes)
+    method = build_method(model=place(source.model), batch_size=settings.batch_size)
+    log.info("Adapting on %d images and scoring %d, on %s.", len(pool), len(scored), device)
+    outcome: Outcome = protocol(
+        method, benchmark, pool, scored, settings.seed, folder, logger.record
+    )
+    for warning in outcome.warnings:
+        log.warning(warning)
+
+    result = {
+        "budget": len(pool),
+        "uses": list(method.uses),
+        "generated": benchmark.generated,
+        "metric": HEADLINE[benchmark.task],
+        "source": outcome.source.scores,
+        "adapted": outcome.adapted.scores,
+        "warnings": outcome.warnings,
+        "classes": list(benchmark.classes),
+        "scored_images": len(scored),
+        "source_model": source.origin,
+        "batch_size": settings.batch_size,
+        "image_size": settings.image_size,
+        "device": str(device),
+        "precision": "fp32" if dtype == torch.float32 else "bf16",
+        "threads": torch.get_num_threads(),
+        "versions": {name: version(name) for name in ("torch", "torchvision", "transformers")},
+    }
+    logger.picture(_draw(folder, result, outcome, scored))
+    save_checkpoint(folder / "adapted.safetensors", method.model, source.statistics)
+    seconds = outcome.seconds | {"total": time.perf_counter() - start}
+    return result | {"seconds": seconds, "peak_memory_mb": _peak_memory_mb()}
+
+
+def _benchmark(settings: Settings) -> Benchmark:
+    options, architecture = settings.dataset.model_extra or {}, settings.architecture
+    task = options.get("task", "detection")
+    if task != architecture.task:
+        fitting = "drn" if task == "segmentation" else "faster_rcnn"
+        raise InputError(
+            f"dataset={settings.dataset.name} is a {task} task, but architecture="
+            f"{architecture.name} is for {architecture.task}. Try architecture={fitting}."
+        )
+    return instantiate(options, "dataset", with_source=not settings.checkpoint)
+
+
+def _draw(folder: Path, result: Mapping[str, Any], outcome: Outcome, scored: Images) -> Path:
+    examples = [
+        (scored[index], before, outcome.adapted.examples[index], scored.label(index))
+        for index, before in outcome.source.examples.items()
+    ]
+    titles = [
+        f"Before: {headline(result, 'source')}",
+        f"After: {headline(result, 'adapted')}",
+        "Labels (generated images)" if result["generated"] else "Labels",
+    ]
+    draw_comparison(folder / "before_after.png", examples, titles, result["classes"])
+    return folder / "before_after.png"
+
+
+def _peak_memory_mb() -> int:
+    """The process's peak resident memory, which macOS counts in bytes and Linux in KiB."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return round(peak / (2**20 if sys.platform == "darwin" else 2**10))

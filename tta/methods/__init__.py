@@ -1,0 +1,1 @@
+"""Adaptation algorithms, one to a file."""

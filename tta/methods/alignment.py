@@ -1,0 +1,35 @@
+"""Moving BatchNorm statistics towards the pool's: the first step of most methods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from tta.batches import in_order
+from tta.methods.base import Fraction
+from tta.models.adapter import Adapter
+from tta.models.norms import blend_statistics, measure_shift
+
+SHIFT_IMAGES = 32
+
+
+@dataclass(frozen=True)
+class Alignment:
+    strength: Fraction  # 0 keeps the stored statistics, and 1 replaces them.
+    depth: Fraction = 1.0  # The share of layers that move, counted from the input.
+    # Between these two measured shifts the strength rises from nothing to its full value, so
+    # that a pool which looks like the source leaves the statistics alone.
+    ramp: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+
+    def apply(self, model: Adapter, images: Sequence[Tensor], batch_size: int) -> dict[str, float]:
+        """Blend the statistics. The returned `severity` is the position on the ramp, 0 to 1."""
+        values = {"alignment/severity": 1.0}
+        if self.ramp:
+            shift = measure_shift(model, in_order(images[:SHIFT_IMAGES], batch_size, "Shift"))
+            low, high = self.ramp
+            severity = min(1.0, max(0.0, shift - low) / max(high - low, 1e-9))
+            values = {"alignment/shift": shift, "alignment/severity": severity}
+        batches = in_order(images, batch_size, "Statistics")
+        blend_statistics(model, batches, self.strength * values["alignment/severity"], self.depth)
+        return values

@@ -1,0 +1,39 @@
+"""The oracle: supervised training on the pool's own labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+
+from tta.data.augment import Scales, labelled_views
+from tta.methods.alignment import Alignment
+from tta.methods.base import Epochs, Method, Part, Schedule, parameters_of
+from tta.models.adapter import Adapter
+
+
+class Finetune(Method):
+    uses = ("target_labels",)
+
+    def __init__(
+        self,
+        model: Adapter,
+        batch_size: int,
+        alignment: Alignment,
+        lr: PositiveFloat,
+        epochs: PositiveInt,
+        trained: Part,
+        scales: Scales,
+    ) -> None:
+        super().__init__(model, batch_size)
+        self.alignment, self.trained, self.scales = alignment, trained, scales
+        self.schedule = Schedule(epochs, lr, anneal=True)
+
+    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+        def losses(batch: list[int]) -> dict[str, Tensor]:
+            pairs = [(images[index], granted["target_labels"][index]) for index in batch]
+            return {"loss": self.model.loss(*labelled_views(pairs, self.scales))}
+
+        yield self.alignment.apply(self.model, images, self.batch_size)
+        parameters = parameters_of(self.model, self.trained)
+        yield from self.descend("finetune", self.model, parameters, losses, images, self.schedule)

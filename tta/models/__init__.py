@@ -1,0 +1,1 @@
+"""Adapters that give every model family one interface."""

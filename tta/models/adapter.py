@@ -1,0 +1,128 @@
+"""The interface between methods and model families."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from tta.data.samples import Label, Size, Task
+from tta.models.norms import batch_norms, convert_norms
+from tta.models.precision import reduce_precision
+from tta.models.rows import Rows
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class Adapter(nn.Module, ABC):
+    """Wraps a `network`, which keeps its own library's class and weight names.
+
+    Images are `(3, H, W)` uint8 RGB tensors of any size, on any device. Neighbours of equal
+    size run together and no image is padded to another's size, so an image's rows never depend
+    on its batch.
+    """
+
+    task: ClassVar[Task]
+    family: str  # Selects a method's defaults.
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        classes: Sequence[str],
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+    ) -> None:
+        super().__init__()
+        self.network: Any = convert_norms(network)
+        self.classes = tuple(classes)
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
+        for module in self.modules():
+            module.training = False
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    def place(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Move to a device, channels-last, and run the heavy parts in `dtype`. Call it once."""
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if dtype != torch.float32:
+            for module in self.heavy_modules():
+                reduce_precision(module, device.type, dtype)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout. Norm layers have their own switch, `norms.batch_statistics`."""
+        norms = [(norm, norm.training) for norm in batch_norms(self).values()]
+        super().train(mode)
+        for norm, training in norms:
+            norm.training = training
+        return self
+
+    def forward(self, images: Sequence[Tensor], like: Rows | None = None) -> Rows:
+        """The inference path, with gradients.
+
+        With `like`, row i of the result describes the same region or object as row i of `like`.
+        """
+        wanted = None if like is None else like.split()
+        return Rows.join(
+            [
+                self._forward(pixels, None if wanted is None else Rows.join(wanted[part]))
+                for part, pixels in self._batches(images)
+            ]
+        )
+
+    def encode(self, images: Sequence[Tensor]) -> list[Tensor]:
+        """The encoder's output for each image, as `(locations, channels)`."""
+        features: list[Tensor] = []
+        for _, pixels in self._batches(images):
+            maps = [level.flatten(2).transpose(1, 2) for level in self._encode(pixels)]
+            features += torch.cat(maps, 1).unbind()
+        return features
+
+    def loss(self, images: Sequence[Tensor], targets: Sequence[Label]) -> Tensor:
+        """The family's own supervised loss."""
+        losses = [
+            self._loss(pixels, [target.to(self.device) for target in targets[part]]) * len(pixels)
+            for part, pixels in self._batches(images)
+        ]
+        return torch.stack(losses).sum() / len(images)
+
+    def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+        start = 0
+        for _, group in groupby(images, key=lambda image: image.shape):
+            batch = torch.stack(list(group)).to(self.device, memory_format=torch.channels_last)
+            yield slice(start, start + len(batch)), (batch - self.mean) / self.std
+            start += len(batch)
+
+    def blueprint(self) -> dict[str, Any] | None:
+        """The network's own config, if its library has one, to be saved with the weights."""
+        return None
+
+    @abstractmethod
+    def encoder(self) -> nn.Module:
+        """The part whose output `encode` returns; the rest of the network is the head."""
+
+    @abstractmethod
+    def heavy_modules(self) -> Sequence[nn.Module]:
+        """The parts that may run in reduced precision. Box regression and scores may not."""
+
+    @abstractmethod
+    def decode(self, rows: Rows, size: Size) -> Label:
+        """Turn one image's rows into detections, or into a mask of the given size."""
+
+    @abstractmethod
+    def _forward(self, pixels: Tensor, like: Rows | None) -> Rows: ...
+
+    @abstractmethod
+    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
+        """Feature maps with equal channel counts, and no padding."""
+
+    @abstractmethod
+    def _loss(self, pixels: Tensor, targets: Sequence[Any]) -> Tensor: ...

@@ -1,0 +1,97 @@
+"""Weights on disk: safetensors with the network's own names, and a versioned description."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from tta.errors import InputError, some
+from tta.files import atomic
+from tta.models.adapter import Adapter
+from tta.models.norms import Moments
+
+FORMAT = 1
+DESCRIPTION = "tta"  # The key in the file's metadata.
+STATISTICS = "source_statistics."
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    weights: dict[str, Tensor]
+    statistics: dict[str, Moments]  # Each norm layer's inputs, measured on source images.
+    classes: list[str] | None = None
+    family: str | None = None
+    blueprint: dict[str, Any] | None = None
+
+    def load_into(self, model: Adapter) -> None:
+        """Load every weight, or name those that do not fit."""
+        own = model.network.state_dict()
+        # Batch counters do not affect outputs, and frozen norm layers save none.
+        weights = {k: v for k, v in own.items() if k.endswith("num_batches_tracked")} | self.weights
+        problems = {
+            "missing": sorted(own.keys() - weights.keys()),
+            "unexpected": sorted(weights.keys() - own.keys()),
+            "other shape": [
+                f"{key} is {tuple(weights[key].shape)}, not {tuple(own[key].shape)}"
+                for key in own
+                if key in weights and weights[key].shape != own[key].shape
+            ],
+        }
+        if any(problems.values()):
+            listed = "".join(
+                f"\n  {kind}: {some(keys, 3)}" for kind, keys in problems.items() if keys
+            )
+            raise InputError(
+                f"{self.path} does not fit this architecture:{listed}\n"
+                "Set architecture= to the one that the weights were trained with."
+            )
+        model.network.load_state_dict(weights)
+
+
+def save_checkpoint(path: Path, model: Adapter, statistics: Mapping[str, Moments]) -> None:
+    tensors = dict(model.network.state_dict())
+    for name, moments in statistics.items():
+        tensors |= {
+            f"{STATISTICS}{name}.mean": moments.mean,
+            f"{STATISTICS}{name}.var": moments.var,
+        }
+    description = {
+        "format": FORMAT,
+        "classes": model.classes,
+        "family": model.family,
+        "blueprint": model.blueprint(),
+    }
+    # Copies, because safetensors refuses tied weights and channels-last strides.
+    copies = {key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}
+    with atomic(path) as scratch:
+        save_file(copies, scratch, {DESCRIPTION: json.dumps(description)})
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safe_open(path, "pt") as file:
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            description = json.loads((file.metadata() or {}).get(DESCRIPTION, "{}"))
+    except SafetensorError as error:
+        raise InputError(
+            f"{path} is not a whole safetensors file: {error}\n"
+            "Copy it again, or save the network's state dict with safetensors.torch.save_file."
+        ) from error
+    if description.pop("format", FORMAT) > FORMAT:
+        raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")
+    measured = {
+        k.removeprefix(STATISTICS): v for k, v in tensors.items() if k.startswith(STATISTICS)
+    }
+    layers = dict.fromkeys(key.rpartition(".")[0] for key in measured)
+    return Checkpoint(
+        path,
+        {key: tensor for key, tensor in tensors.items() if not key.startswith(STATISTICS)},
+        {name: Moments(measured[f"{name}.mean"], measured[f"{name}.var"]) for name in layers},
+        **description,
+    )

@@ -1,0 +1,186 @@
+"""DETR (Carion et al., 2020) and Deformable DETR (Zhu et al., 2021) from transformers.
+
+Rows are queries.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, Literal
+
+import torch
+import transformers
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+from torchvision.ops import box_convert, generalized_box_iou
+
+from tta.data.samples import Boxes, Size
+from tta.errors import InputError, some
+from tta.models.adapter import Adapter
+from tta.models.backbones import Backbone
+from tta.models.rows import Rows
+
+Family = Literal["detr", "deformable_detr"]
+DETECTIONS = 100
+
+
+class DetrAdapter(Adapter):
+    task = "detection"
+
+    def __init__(self, network: Any) -> None:
+        config = network.config
+        super().__init__(network, [config.id2label[index] for index in range(config.num_labels)])
+        self.family = config.model_type
+        self.deformable = self.family == "deformable_detr"
+
+    def blueprint(self) -> dict[str, Any]:
+        return self.network.config.to_dict() | {"_name_or_path": ""}
+
+    def encoder(self) -> nn.Module:
+        """The convolutional part; the transformer counts as head."""
+        return nn.ModuleList([self.network.model.backbone.model, *self._projections()])
+
+    def _projections(self) -> Sequence[nn.Module]:
+        core = self.network.model
+        return list(core.input_proj) if self.deformable else [core.input_projection]
+
+    def heavy_modules(self) -> Sequence[nn.Module]:
+        core = self.network.model
+        if self.deformable:  # Its attention computes coordinates, which need all their bits.
+            return [core.backbone.model, *(layer.mlp for layer in core.encoder.layers)]
+        return [core.backbone.model, core.input_projection, core.encoder, core.decoder]
+
+    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
+        maps = self.network.model.backbone.model(pixels)
+        maps = maps["feature_maps"] if isinstance(maps, dict) else maps
+        maps = maps if self.deformable else maps[-1:]
+        return [project(level) for project, level in zip(self._projections(), maps, strict=False)]
+
+    def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
+        output = self.network(pixel_values=pixels)
+        boxes = box_convert(output.pred_boxes.flatten(0, 1), "cxcywh", "xyxy")
+        rows = Rows(
+            output.logits.flatten(0, 1),
+            "sigmoid" if self.deformable else "background",
+            torch.arange(len(pixels), device=self.device).repeat_interleave(output.logits.shape[1]),
+            len(pixels),
+            boxes.detach(),
+            boxes[:, None],
+            output.last_hidden_state.flatten(0, 1),
+        )
+        if like is None:
+            return rows
+        pairs = zip(rows.split(), like.split(), strict=True)
+        paired = Rows.join([own[_match(own, other)] for own, other in pairs])
+        return replace(paired, regions=like.regions)
+
+    def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
+        labels = [
+            {"class_labels": boxes.labels, "boxes": box_convert(boxes.xyxy, "xyxy", "cxcywh")}
+            for boxes in map(Boxes.trainable, targets)
+        ]
+        output = self.network(pixel_values=pixels, labels=labels)
+        if not getattr(self.network.config, "two_stage", False):
+            return output.loss
+        # transformers leaves the first stage untrained. Its one class is "any object".
+        logits, boxes = output.enc_outputs_class[..., :1], output.enc_outputs_coord_logits.sigmoid()
+        objects = [label | {"class_labels": label["class_labels"] * 0} for label in labels]
+        one_class = {"auxiliary_loss": False, "num_labels": 1}
+        config = SimpleNamespace(**vars(self.network.config) | one_class)
+        first_stage, _, _ = self.network.loss_function(logits, objects, self.device, boxes, config)
+        return output.loss + first_stage
+
+    def decode(self, rows: Rows, size: Size) -> Boxes:
+        assert rows.boxes is not None
+        probs = rows.probs()
+        if self.deformable:
+            scores, best = probs.flatten().topk(min(DETECTIONS, probs.numel()))
+            boxes, labels = rows.boxes[best // probs.shape[1], 0], best % probs.shape[1]
+        else:
+            boxes, (scores, labels) = rows.boxes[:, 0], probs.max(1)
+        return Boxes.detected(boxes.clamp(0, 1), labels, scores)
+
+
+@torch.no_grad()
+def _match(own: Rows, other: Rows) -> Tensor:
+    """For each of `other`'s queries, the own query that describes the same object.
+
+    Which query finds an object changes with flips and scale, so equal indices will not do.
+    """
+    distance = 5 * torch.cdist(other.regions, own.regions, p=1)
+    distance -= 2 * generalized_box_iou(other.regions, own.regions)
+    cost = other.foreground()[:, None] * distance - 2 * other.probs() @ own.probs().T
+    return torch.as_tensor(linear_sum_assignment(cost.nan_to_num().cpu())[1], device=cost.device)
+
+
+def _network(family: str, settings: dict[str, Any]) -> Any:
+    config = transformers.AutoConfig.for_model(family, **settings)
+    return transformers.AutoModelForObjectDetection.from_config(config)
+
+
+def from_blueprint(blueprint: dict[str, Any]) -> DetrAdapter:
+    settings = dict(blueprint)
+    return DetrAdapter(_network(settings.pop("model_type"), settings))
+
+
+def from_hub(name: str) -> DetrAdapter:
+    """Load a transformers model by its hub name or folder."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # Missing weights are reported below.
+    try:
+        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            name, output_loading_info=True, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"checkpoint={name} is no file, and no detector that transformers can load: "
+            f"{str(error).splitlines()[0]}\nCheck the name and the connection, or give a file."
+        ) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if network.config.model_type not in ("detr", "deformable_detr"):
+        raise InputError(f"{name} is a {network.config.model_type}. Use a DETR or Deformable DETR.")
+    if report["missing_keys"]:
+        raise InputError(f"{name} lacks {some(report['missing_keys'])}. Use a trained detector.")
+    return DetrAdapter(network)
+
+
+def detr(
+    classes: Sequence[str],
+    initialise: bool,
+    family: Family,
+    backbone: Backbone,
+    stages: Sequence[int],
+    transformer: dict[str, Any],
+) -> DetrAdapter:
+    """`transformer` holds fields of transformers' config for the family."""
+    known = transformers.AutoConfig.for_model(family).to_dict()
+    if unknown := transformer.keys() - known.keys():
+        raise InputError(f"transformers' {family} config has no {some(unknown)}. Check the name.")
+    if backbone.widths:
+        raise InputError("A DETR's config cannot hold backbone widths. Name a narrower backbone.")
+    body = backbone.build(initialise, out_indices=tuple(stages))
+    timm_config = {"model_type": "timm_backbone", "backbone": backbone.name, "out_indices": stages}
+    names = {"id2label": dict(enumerate(classes)), "backbone_config": timm_config}
+    network = _network(family, transformer | names)
+    network.model.backbone.model = body
+    if family == "deformable_detr":
+        _initialise_heads(network)
+    return DetrAdapter(network)
+
+
+@torch.no_grad()
+def _initialise_heads(network: Any) -> None:
+    """The paper's start, which transformers omits: rare classes, and boxes at their references."""
+    for layer in [*network.model.encoder.modules(), *network.model.decoder.modules()]:
+        if isinstance(layer, nn.Linear) and layer.weight.any():  # Sampling offsets start at zero.
+            nn.init.xavier_uniform_(layer.weight)
+    if not network.config.two_stage:
+        nn.init.normal_(network.model.query_position_embeddings.weight)
+    for classifier, regressor in zip(network.class_embed, network.bbox_embed, strict=True):
+        classifier.bias.fill_(-math.log(99))
+        regressor.layers[-1].weight.zero_()
+        regressor.layers[-1].bias.zero_()
+    if not network.config.two_stage:
+        network.bbox_embed[0].layers[-1].bias[2:] = -2

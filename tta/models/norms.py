@@ -1,0 +1,142 @@
+"""Norm layers: converting them, and measuring and moving their statistics."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+Batches = Iterable[Sequence[Tensor]]
+SHIFT_LAYERS = 5  # Early layers see lighting and weather; later ones also see content.
+
+
+def convert_norms(network: nn.Module) -> nn.Module:
+    """Replace frozen and synchronised BatchNorm by the plain layer, keeping outputs and names."""
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            # Each library has its own frozen class, with no common base.
+            if isinstance(child, nn.SyncBatchNorm) or "FrozenBatchNorm2d" in type(child).__name__:
+                setattr(parent, name, _plain(child))
+    return network
+
+
+def _plain(layer: Any) -> nn.BatchNorm2d:
+    plain = nn.BatchNorm2d(
+        len(layer.running_mean), getattr(layer, "eps", 1e-5), affine=layer.weight is not None
+    )
+    plain.load_state_dict(plain.state_dict() | layer.state_dict())
+    return plain.to(layer.running_mean.device).eval()
+
+
+def batch_norms(model: nn.Module) -> dict[str, Any]:
+    return {name: layer for name, layer in model.named_modules() if isinstance(layer, _BatchNorm)}
+
+
+def norm_parameters(model: nn.Module) -> list[nn.Parameter]:
+    """The scales and shifts of BatchNorm, GroupNorm and LayerNorm."""
+    kinds = (_BatchNorm, nn.GroupNorm, nn.LayerNorm)
+    return [p for layer in model.modules() if isinstance(layer, kinds) for p in layer.parameters()]
+
+
+def _is_single(inputs: Tensor) -> bool:
+    return inputs.numel() == inputs.shape[1]
+
+
+@contextmanager
+def batch_statistics(model: nn.Module, track: bool = False) -> Iterator[None]:
+    """Normalise by each batch's own statistics; the stored ones follow only with `track`.
+
+    A layer that gets one value per channel has no variance, and uses its stored statistics.
+    """
+
+    def choose(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        layer.training = not _is_single(inputs[0])
+
+    with ExitStack() as undo:
+        for layer in batch_norms(model).values():
+            undo.enter_context(layer.register_forward_pre_hook(choose))
+            undo.callback(setattr, layer, "training", layer.training)
+            undo.callback(setattr, layer, "track_running_stats", layer.track_running_stats)
+            layer.track_running_stats = track
+        yield
+
+
+@dataclass
+class Moments:
+    """The mean and variance of each channel, over all values seen so far."""
+
+    mean: Tensor
+    var: Tensor
+    count: int = 0
+
+    def update(self, inputs: Tensor) -> None:
+        mean, var = torch.batch_norm_update_stats(inputs.float(), None, None, 0.0)
+        count = inputs.numel() // inputs.shape[1]
+        self.count += count
+        share = count / self.count
+        between = share * (1 - share) * (mean - self.mean) ** 2
+        self.mean, self.var = self.mean.lerp(mean, share), self.var.lerp(var, share) + between
+
+
+def stored_statistics(model: nn.Module) -> dict[str, Moments]:
+    return {
+        name: Moments(layer.running_mean.clone(), layer.running_var.clone())
+        for name, layer in batch_norms(model).items()
+    }
+
+
+@torch.no_grad()
+def measure_statistics(
+    model: Any, batches: Batches, on_update: Callable[[str, Moments], None] | None = None
+) -> dict[str, Moments]:
+    """The input statistics of each BatchNorm layer in an adapter's encoder, by layer name."""
+    measured = stored_statistics(model.network)
+
+    def observe(name: str, layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        measured[name].update(inputs[0])
+        if on_update:
+            on_update(name, measured[name])
+
+    with ExitStack() as undo:
+        for name, layer in batch_norms(model.network).items():
+            undo.enter_context(layer.register_forward_pre_hook(partial(observe, name)))
+        for batch in batches:
+            model.encode(batch)
+    return {name: moments for name, moments in measured.items() if moments.count > 1}
+
+
+def blend_statistics(model: Any, batches: Batches, strength: float, depth: float = 1.0) -> None:
+    """Move stored statistics towards those of the images, by `strength` from 0 to 1.
+
+    Only the first `depth` of the layers move. Each moves before it runs, so that the next one
+    measures the inputs that it will really get.
+    """
+    if strength == 0:
+        return
+    layers = batch_norms(model.network)
+    stored = dict(list(stored_statistics(model.network).items())[: round(depth * len(layers))])
+
+    def blend(name: str, measured: Moments) -> None:
+        if name in stored and measured.count > 1:
+            layers[name].running_mean.copy_(stored[name].mean.lerp(measured.mean, strength))
+            layers[name].running_var.copy_(stored[name].var.lerp(measured.var, strength))
+
+    measure_statistics(model, batches, blend)
+
+
+def measure_shift(model: Any, batches: Batches) -> float:
+    """How far images lie from the stored statistics: a symmetric KL between Gaussians.
+
+    It is the median over channels, averaged over the first layers.
+    """
+    stored = stored_statistics(model.network)
+    shifts = []
+    for name, pool in list(measure_statistics(model, batches).items())[:SHIFT_LAYERS]:
+        a, b = pool.var + 1e-5, stored[name].var + 1e-5
+        gap = (pool.mean - stored[name].mean) ** 2
+        shifts.append(float((((a + gap) / b + (b + gap) / a - 2) / 2).median()))
+    return sum(shifts) / max(len(shifts), 1)

@@ -1,0 +1,52 @@
+"""Choosing the device, and running a network's heavy parts in bf16."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from tta.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device={name}, but torch finds no such GPU. Use device=auto.")
+    return device
+
+
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` means bf16 only where there are instructions for it: emulated, it is slower."""
+    if precision == "auto":
+        if device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
+        precision = "bf16" if native else "fp32"
+    return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def reduce_precision(module: nn.Module, device_type: str, dtype: torch.dtype) -> None:
+    """Run `module` under autocast and hand its outputs on in fp32.
+
+    Autocasting a whole detector would round its anchors and reference points to eight bits.
+    """
+    island = _Island(device_type, dtype)
+    module.register_forward_pre_hook(island.enter)
+    module.register_forward_hook(island.leave, always_call=True)
+
+
+class _Island:
+    def __init__(self, device_type: str, dtype: torch.dtype) -> None:
+        self.device_type, self.dtype = device_type, dtype
+        self.open: list[torch.autocast] = []
+
+    def enter(self, module: nn.Module, inputs: Any) -> None:
+        self.open.append(torch.autocast(self.device_type, self.dtype).__enter__())
+
+    def leave(self, module: nn.Module, inputs: Any, output: Any) -> Any:
+        self.open.pop().__exit__(None, None, None)
+        return tree_map_only(Tensor, lambda x: x.float() if x.dtype == self.dtype else x, output)

@@ -1,0 +1,82 @@
+"""Segmenters made of an encoder and a class layer. Rows are cells at the output stride."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tta.data.samples import IGNORE, Size
+from tta.models.adapter import Adapter
+from tta.models.rows import Rows
+
+
+class Segmenter(Adapter):
+    task = "segmentation"
+
+    def __init__(
+        self,
+        network: nn.Module,
+        family: str,
+        encoder: str,
+        head: str,
+        classes: Sequence[str],
+        mean: Sequence[float],
+        std: Sequence[float],
+    ) -> None:
+        """`encoder` and `head` name the two submodules that lead to the logits."""
+        super().__init__(network, classes, mean, std)
+        self.family, self._encoder, self._head = family, encoder, head
+
+    def encoder(self) -> nn.Module:
+        return self.network.get_submodule(self._encoder)
+
+    def heavy_modules(self) -> Sequence[nn.Module]:
+        return [self.encoder()]
+
+    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
+        return [self.encoder()(pixels)]
+
+    def _logits(self, features: Tensor) -> Tensor:
+        return self.network.get_submodule(self._head)(features)
+
+    def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
+        features = self.encoder()(pixels)
+        logits = self._logits(features)
+        if like is not None:
+            paired = [_sample(*pair) for pair in zip(logits, like.split(), strict=True)]
+            return Rows(torch.cat(paired), "softmax", like.image, len(pixels), like.regions)
+        cells = _cells(*logits.shape[-2:]).to(self.device)
+        return Rows(
+            logits.permute(0, 2, 3, 1).flatten(0, 2),
+            "softmax",
+            torch.arange(len(pixels), device=self.device).repeat_interleave(len(cells)),
+            len(pixels),
+            cells.repeat(len(pixels), 1),
+            features=features.permute(0, 2, 3, 1).flatten(0, 2),
+        )
+
+    def _loss(self, pixels: Tensor, targets: Sequence[Tensor]) -> Tensor:
+        masks = torch.stack(list(targets)).long()
+        logits = self._logits(self.encoder()(pixels)).contiguous()
+        logits = F.interpolate(logits, masks.shape[-2:], mode="bilinear")
+        total = F.cross_entropy(logits, masks, ignore_index=IGNORE, reduction="sum")
+        return total / (masks != IGNORE).sum().clamp(min=1)
+
+    def decode(self, rows: Rows, size: Size) -> Tensor:
+        columns = round(1 / float(rows.regions[0, 2]))
+        grid = rows.logits.reshape(1, -1, columns, rows.logits.shape[1]).permute(0, 3, 1, 2)
+        return F.interpolate(grid, size[::-1], mode="bilinear")[0].argmax(0).to(torch.uint8)
+
+
+def _cells(rows: int, columns: int) -> Tensor:
+    """The grid's cells as fractional boxes, row by row."""
+    corners = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1)
+    return torch.cat([corners, corners + 1], 1) / torch.tensor([columns, rows] * 2)
+
+
+def _sample(logits: Tensor, like: Rows) -> Tensor:
+    """Read a `(classes, h, w)` map at the centres of other rows' regions."""
+    centres = like.regions[:, :2] + like.regions[:, 2:] - 1  # From -1 to 1.
+    grid = centres[None, None]
+    return F.grid_sample(logits[None], grid, padding_mode="border", align_corners=False)[0, :, 0].T

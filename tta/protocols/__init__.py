@@ -1,0 +1,1 @@
+"""Which images a method sees, and how it is scored."""
