@@ -10,7 +10,7 @@ import torch
 from omegaconf import OmegaConf
 
 from tta.cli import CONF
-from tta.config import for_family, instantiate
+from tta.config import instantiate
 from tta.data.samples import Boxes
 
 REPOSITORY = Path(__file__).parents[1]
@@ -55,13 +55,14 @@ def tiny_model(name):
     torch.manual_seed(0)
     config = compose(*TINY[name])["architecture"]["model"]
     model = instantiate(config, classes=CLASSES, initialise=False)
-    for parameter in model.parameters():  # Layers that start at zero would block gradients.
-        parameter.data += 0.02 * torch.randn_like(parameter)
+    for parameter in model.parameters():
+        if not parameter.any():  # Layers that start at zero would block gradients.
+            parameter.data.normal_(0, 0.02)
     return model.place(torch.device("cpu"), torch.float32)
 
 
 def build_method(name, model, *overrides):
-    options = for_family(compose(f"method={name}", *overrides)["method"], model.family)
+    options = compose(f"method={name}", f"architecture={model.family}", *overrides)["method"]
     return instantiate(one_epoch(options), model=model, batch_size=2)
 
 

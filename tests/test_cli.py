@@ -77,7 +77,7 @@ def test_both_stages_and_the_scores_reach_wandb(sweep):
     [
         ("budgt=3", "There is no option budgt. Did you mean budget?"),
         ("methd=tent", "Did you mean method?"),
-        ("method=tnet", "There is no method=tnet. Did you mean tent?"),
+        ("method=tentt", "There is no method=tentt. Did you mean tent?"),
         ("method.student.epoch=3", "Did you mean method.student.epochs?"),
         ("budget", "key=value"),
         ("dataset=city2foggy", "cityscapes/gtFine/val\nRegister at https://www.cityscapes-dataset"),

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import hydra
-import platformdirs
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.config import suggest
+from tta.config import register_resolvers, suggest
 from tta.errors import InputError
 from tta.report.result import summary
 
@@ -23,7 +22,7 @@ CONF = next(
     p / "conf" for p in Path(__file__).resolve().parents if (p / "conf/config.yaml").exists()
 )
 
-OmegaConf.register_new_resolver("user_cache", lambda: platformdirs.user_cache_dir("tta-lab"))
+register_resolvers()
 
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
@@ -75,7 +74,7 @@ def _keys(source: Any, prefix: str) -> Iterator[str]:
     for key, value in values.items():
         if key in ("defaults", "hydra", "_target_"):
             continue
-        if isinstance(value, Mapping) and "default" not in value:
+        if isinstance(value, Mapping):
             yield from _keys(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}"

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, get_type_hints
 
+import platformdirs
+from omegaconf import DictConfig, OmegaConf
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    PositiveInt,
     TypeAdapter,
     ValidationError,
 )
@@ -19,6 +20,7 @@ from pydantic import (
 from tta.errors import InputError
 from tta.files import Folder
 
+Count = Annotated[int, Field(ge=1, strict=True)]
 Side = Annotated[int, Field(ge=32, le=8192)]
 
 
@@ -49,8 +51,8 @@ class Settings(BaseModel, extra="forbid"):
     protocol: dict[str, Any]
     logger: dict[str, Any]
     checkpoint: str | None
-    budget: PositiveInt | None
-    batch_size: PositiveInt
+    budget: Count | None
+    batch_size: Count
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     image_size: Side | tuple[Side, Side]
     split: Literal["test", "dev"]
@@ -79,16 +81,14 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
 
 
-def for_family(options: Mapping[str, Any], family: str) -> dict[str, Any]:
-    """Resolve the options that are written as `{default: ..., <family>: ...}`."""
-    resolved = dict(options)
-    for key, value in options.items():
-        if isinstance(value, Mapping):
-            is_choice = "default" in value
-            resolved[key] = (
-                value.get(family, value["default"]) if is_choice else for_family(value, family)
-            )
-    return resolved
+def register_resolvers() -> None:
+    """Teach OmegaConf the two interpolations that `conf/` uses."""
+
+    def family(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
+        return values.get(_root_.architecture.family, values["default"])
+
+    OmegaConf.register_new_resolver("family", family)
+    OmegaConf.register_new_resolver("user_cache", lambda: platformdirs.user_cache_dir("tta-lab"))
 
 
 def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from tta.config import Settings, checked, for_family, instantiate, prepare
+from tta.config import Settings, checked, instantiate, prepare
 from tta.data.images import Images, Resolution
 from tta.data.samples import Benchmark
 from tta.data.splits import draw_split
@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 def run(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Run a resolved config and return its result. A run that raises is recorded as failed."""
     settings: Settings = checked(Settings, config, "")
-    settings.method = for_family(settings.method, settings.architecture.family)
     if (folder / "adapted.safetensors").exists():
         raise InputError(f"{folder} already holds a finished run. Choose another hydra.run.dir.")
     identity = {

@@ -8,10 +8,7 @@ model:
   family: deformable_detr
   stages: [2, 3, 4]
   transformer:
-    # transformers fixes the class loss's weight at 1, so the paper's 2:5:2 is halved.
     class_cost: 2
-    bbox_loss_coefficient: 2.5
-    giou_loss_coefficient: 1
 training:
   epochs: 50
   batch_size: 32

@@ -1,9 +1,12 @@
+# Tuned on split=dev; docs/results.md lists what was tried.
 defaults:
   - norm
 
 name: finetune
 _target_: tta.methods.finetune.Finetune
-lr: {default: 1.0e-4, detr: 1.0e-5}
-epochs: {default: 10, detr: 4}
-trained: all
-scales: [0.8, 1.2]
+alignment:
+  strength: "${family:{default: 1.0, drn: 0.4, detr: 0}}"
+lr: "${family:{default: 1.0e-4, detr: 3.0e-5}}"
+epochs: "${family:{default: 8, detr: 3}}"
+frozen: "${family:{default: 0.25, detr: 0.45}}"
+scales: [0.75, 1.25]

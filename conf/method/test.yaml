@@ -1,26 +1,30 @@
+# Tuned on split=dev. docs/test.md explains each option, with the measurement behind it.
 defaults:
   - norm
 
 name: test
 _target_: tta.methods.test.TeST
 ablation: null  # no_stage1, only_classes or teacher
+alignment:
+  strength: "${family:{default: 1.0, drn: 0.4, detr: 0}}"
+frozen: "${family:{default: 0.25, detr: 0.45}}"
 anneal: true
 batch_statistics: false
 teacher:
-  anchored: true
-  epochs: {default: 3, detr: 2}
-  lr: {default: 5.0e-5, detr: 1.0e-5}
+  epochs: 2
+  lr: "${family:{default: 5.0e-5, detr: 1.0e-5}}"
+  strong: {jitter: 0.2, greyscale: 0, blur: 0}
 labelling:
-  scales: [1, 1]
-  flip: true
-  balance: 0
+  scales: "${family:{default: [1, 1], detr: [1.5, 1.5]}}"
+  equalize: "${family:{default: true, detr: false}}"
+  balance: "${family:{default: 0.2, drn: 0.5, detr: 0}}"
 student:
-  epochs: {default: 5, detr: 3}
-  lr: {default: 1.0e-4, detr: 1.0e-5}
-  trained: {default: all, detr: encoder}
-  augmentation: photometric
+  epochs: "${family:{default: 5, detr: 3}}"
+  lr: "${family:{default: 5.0e-5, drn: 2.0e-4, detr: 3.0e-5}}"
+  unshifted_lr: 0.1
+  strong: {jitter: 0.2, greyscale: 0, blur: 0}
   flip: true
-  scales: [1, 1]
+  scales: "${family:{default: [0.75, 1.25], detr: [1, 1]}}"
   entropy_weight: 0.25
   box_weight: 1
   proposal_weight: 1

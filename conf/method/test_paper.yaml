@@ -4,21 +4,22 @@ _target_: tta.methods.test.TeST
 ablation: null  # no_stage1, only_classes or teacher
 alignment:
   strength: 0
+frozen: 0
 anneal: false
-batch_statistics: {default: false, drn: true}  # As each architecture's paper trains it.
+batch_statistics: "${family:{default: false, drn: true}}"  # As each one's own paper trains it.
 teacher:
-  anchored: false
+  strong: null
   epochs: 10
   lr: 3.0e-4
 labelling:
   scales: [1]
-  flip: false
+  equalize: false
   balance: 0
 student:
   epochs: 10
   lr: 3.0e-4
-  trained: all
-  augmentation: none
+  unshifted_lr: 1
+  strong: {jitter: 0, greyscale: 0, blur: 0}
   flip: false
   scales: [1, 1]
   entropy_weight: 0.25

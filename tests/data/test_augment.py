@@ -27,5 +27,5 @@ def test_boxes_and_masks_follow_the_image(seed):
     )
     rows, columns = (views[0][0] > 127).nonzero(as_tuple=True)
     extent = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-    assert box.pixels(size_of(views[0]))[0].tolist() == pytest.approx(extent, abs=1)
+    assert box.pixels(size_of(views[0]))[0].tolist() == pytest.approx(list(map(int, extent)), abs=1)
     assert ((views[1][0] > 127) == mask).float().mean() > 0.98

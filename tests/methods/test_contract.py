@@ -45,10 +45,10 @@ def test_only_the_declared_weights_move(name, architecture):
         names(model, model.parameters()),
         names(model, model.encoder().parameters()),
     )
-    part = getattr(getattr(method, "student_stage", method), "trained", "all")
-    allowed = {"source": set(), "norm": set(), "tent": names(model, norm_parameters(model))}.get(
-        name, encoder if part == "encoder" else everything
-    )
+    early = list(model.encoder().parameters())
+    early = names(model, early[: round(getattr(method, "frozen", 0) * len(early))])
+    limits = {"source": set(), "norm": set(), "tent": names(model, norm_parameters(model))}
+    allowed = limits.get(name, everything - early)
     assert moved & everything <= allowed
     assert bool(moved & encoder & allowed) == bool(allowed)
     assert bool(moved & allowed - encoder) == bool(allowed - encoder)

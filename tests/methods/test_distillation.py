@@ -22,7 +22,7 @@ def test_the_student_loss_equals_a_hand_computed_one():
         {
             "kl": (0.8 * log(1.6) + 0.2 * log(0.4)) / 2,
             "entropy": 0.25 * log(2),
-            "boxes": 2 * (0.8 * 0.2**2 + 0.5 * 0.4**2) / 1.3,
+            "boxes": 2 * (0.8 * 0.2 + 0.5 * 0.4) / 1.3,
         },
         rel=1e-5,
     )

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from tests.helpers import TINY, build_method, changed, random_images, tiny_model, weights
-from tta.data.augment import AUGMENTATIONS
+from tta.methods import consistency as views
 from tta.methods.consistency import AnchoredConsistency, PooledConsistency
 from tta.models.segmenter import Segmenter
 
@@ -17,17 +17,17 @@ def pixels():
     return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
 
 
-def test_anchored_consistency_equals_a_hand_computed_loss(pixels, monkeypatch):
-    monkeypatch.setitem(AUGMENTATIONS, "photometric", lambda image: 2 * image)
+def test_anchored_consistency_equals_a_hand_computed_loss(pixels):
     image = torch.tensor([[1, 3]], dtype=torch.uint8).expand(3, 1, 2)
-    assert AnchoredConsistency(pixels, [image], 1)([0])["consistency"].item() == (1 + 9) / 2
+    consistency = AnchoredConsistency(pixels, [image], 1, strong=lambda image: 2 * image)
+    assert consistency([0])["consistency"].item() == (1 + 9) / 2
 
 
 def test_pooled_consistency_puts_the_predictor_on_the_weak_view(pixels, monkeypatch):
-    monkeypatch.setitem(AUGMENTATIONS, "rotate_crop", lambda image: image)
-    monkeypatch.setitem(AUGMENTATIONS, "randaugment", lambda image: 2 * image)
+    monkeypatch.setattr(views, "rotate_crop", lambda image: image)
+    monkeypatch.setattr(views, "rand_augment", lambda image: 2 * image)
     image = torch.tensor([[1, 3]], dtype=torch.uint8).expand(3, 1, 2)
-    consistency = PooledConsistency(pixels, [image], 1)
+    consistency = PooledConsistency(pixels, [image])
     consistency.predictor = lambda weak: 5 * weak
     assert consistency([0])["consistency"].item() == (4 - 5 * 2) ** 2
 
@@ -36,7 +36,7 @@ def test_pooled_consistency_puts_the_predictor_on_the_weak_view(pixels, monkeypa
 def test_stage_one_moves_only_the_teachers_encoder(architecture):
     student = tiny_model(architecture)
     before, teacher = weights(student), deepcopy(student)
-    list(build_method("test", student).train_teacher(teacher, random_images(2)))
+    list(build_method("test", student).train_teacher(teacher, random_images(6)))
     encoder = set(map(id, teacher.encoder().parameters()))
     moved = changed(before, weights(teacher))
     assert moved
@@ -51,9 +51,9 @@ def test_the_frozen_teacher_stays_bit_identical_and_runs_once(name):
     teacher = deepcopy(method.model)
     teacher.register_forward_hook(lambda *_: calls.append(1))
     before = weights(teacher)
-    labels = method.label(teacher, images, severity=1)
+    labels = method.label(teacher, None, images, severity=1)
     assert len(calls) == len(method.labelling.scales)
-    list(method.train_student(labels, images))
+    list(method.train_student(labels, images, severity=1))
     assert len(calls) == len(method.labelling.scales)
     assert not changed(before, weights(teacher))
     assert changed(before, weights(method.model))

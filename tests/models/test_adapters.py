@@ -96,6 +96,7 @@ def test_detr_equals_transformers(name):
 @torch.no_grad()
 def test_drn_decodes_as_its_transposed_convolution():
     model, images = tiny_model("drn"), random_images(1)
+    model.network.seg.bias -= model(images).logits.mean(0)  # So that every class wins somewhere.
     native = model.network((images[0][None] - model.mean) / model.std)[0].argmax(0)
     assert len(native.unique()) > 1
     assert (model.decode(model(images), (96, 64)) == native).float().mean() > 0.999

@@ -1,11 +1,11 @@
 """Random views of uint8 images. All randomness comes from torch's global generator."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torchvision.transforms import v2
 
@@ -13,38 +13,40 @@ from tta.data.images import resize, resize_label, size_of
 from tta.data.samples import Boxes, Label, Size, mirror
 
 Scales = tuple[PositiveFloat, PositiveFloat]  # The range of a random resizing factor.
-Augmentation = Literal["none", "photometric", "rotate_crop", "randaugment"]
+Chance = Annotated[float, Field(ge=0, le=1)]
 
-_photometric = v2.Compose(
-    [
-        v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8),
-        v2.RandomGrayscale(0.2),
-        v2.RandomApply([v2.GaussianBlur(7, (0.1, 2.0))], 0.5),
-    ]
-)
+rand_augment = v2.RandAugment()
 
 
-def _rotate_crop(image: Tensor) -> Tensor:
+@dataclass(frozen=True)
+class Photometric:
+    """A strong view that leaves every pixel in its place."""
+
+    jitter: Chance  # The range of brightness, contrast and saturation; hue gets a quarter.
+    greyscale: Chance
+    blur: Chance
+
+    def __call__(self, image: Tensor) -> Tensor:
+        if self.jitter:
+            image = v2.ColorJitter(self.jitter, self.jitter, self.jitter, self.jitter / 4)(image)
+        if coin(self.greyscale):
+            image = v2.functional.rgb_to_grayscale(image, 3)
+        return v2.GaussianBlur(7, (0.1, 2.0))(image) if coin(self.blur) else image
+
+
+def rotate_crop(image: Tensor) -> Tensor:
+    """The TeST paper's weak view: up to 10 degrees of rotation, and a crop."""
     height, width = image.shape[-2:]
     crop = v2.RandomResizedCrop((height, width), (0.8, 1.0), (width / height, width / height))
     return crop(v2.RandomRotation(10, v2.InterpolationMode.BILINEAR)(image))
-
-
-# Only the first two leave every pixel in its place.
-AUGMENTATIONS: dict[Augmentation, Callable[[Tensor], Tensor]] = {
-    "none": lambda image: image,
-    "photometric": _photometric,
-    "rotate_crop": _rotate_crop,
-    "randaugment": v2.RandAugment(),
-}
 
 
 def uniform(bounds: Scales) -> float:
     return bounds[0] + (bounds[1] - bounds[0]) * torch.rand(()).item()
 
 
-def coin() -> bool:
-    return bool(torch.rand(()) < 0.5)
+def coin(chance: float = 0.5) -> bool:
+    return bool(torch.rand(()) < chance)
 
 
 def rescale(image: Tensor, scale: float) -> Tensor:

@@ -14,6 +14,10 @@ from tta.models.norms import blend_statistics, measure_shift
 SHIFT_IMAGES = 32
 
 
+def shift_of(model: Adapter, images: Sequence[Tensor], batch_size: int) -> float:
+    return measure_shift(model, in_order(images[:SHIFT_IMAGES], batch_size, "Shift"))
+
+
 @dataclass(frozen=True)
 class Alignment:
     strength: Fraction  # 0 keeps the stored statistics, and 1 replaces them.
@@ -26,7 +30,7 @@ class Alignment:
         """Blend the statistics. The returned `severity` is the position on the ramp, 0 to 1."""
         values = {"alignment/severity": 1.0}
         if self.ramp:
-            shift = measure_shift(model, in_order(images[:SHIFT_IMAGES], batch_size, "Shift"))
+            shift = shift_of(model, images, batch_size)
             low, high = self.ramp
             severity = min(1.0, max(0.0, shift - low) / max(high - low, 1e-9))
             values = {"alignment/shift": shift, "alignment/severity": severity}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -15,16 +15,20 @@ from tta.errors import InputError
 from tta.models.adapter import Adapter
 from tta.progress import progress
 
+WARMUP = 0.2  # Adam's first steps are its largest and least informed.
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Epochs = Iterator[dict[str, float]]  # Values to log, after each epoch.
-Part = Literal["all", "encoder"]
 
 
 @dataclass(frozen=True)
 class Schedule:
     epochs: int
     lr: float
-    anneal: bool = False  # Whether the rate falls linearly to zero.
+    anneal: bool = False  # Whether the rate rises from zero and falls back to it, linearly.
+
+    def rate(self, done: float) -> float:
+        """The rate when a fraction of the steps is done."""
+        return self.lr * (min(done / WARMUP, (1 - done) / (1 - WARMUP)) if self.anneal else 1)
 
 
 class Method:
@@ -56,17 +60,17 @@ class Method:
         A step whose loss or gradient is not finite is skipped, and reaches neither the weights
         nor the optimiser.
         """
-        epochs, lr = schedule.epochs, schedule.lr
+        epochs = schedule.epochs
         model.requires_grad_(False)
         trained = [parameter.requires_grad_() for parameter in parameters]
-        optimizer = torch.optim.Adam(trained, lr, fused=True)
+        optimizer = torch.optim.Adam(trained, fused=True)
         steps = epochs * math.ceil(len(images) / self.batch_size)
         step, skipped = 0, []
         for epoch in range(1, epochs + 1):
             history = defaultdict(list)
             batches = torch.randperm(len(images)).split(self.batch_size)
             for batch in progress(batches, f"{title} {epoch}/{epochs}", unit="batch"):
-                optimizer.param_groups[0]["lr"] = lr * (1 - schedule.anneal * step / steps)
+                optimizer.param_groups[0]["lr"] = schedule.rate((step + 0.5) / steps)
                 step += 1
                 # Images of one size run together.
                 terms = losses(sorted(batch.tolist(), key=lambda index: images[index].shape))
@@ -88,8 +92,11 @@ class Method:
             )
 
 
-def parameters_of(model: Adapter, part: Part) -> list[nn.Parameter]:
-    return list((model.encoder() if part == "encoder" else model).parameters())
+def trainable(module: nn.Module, model: Adapter, frozen: float) -> list[nn.Parameter]:
+    """The parameters of `module`, less the first `frozen` share of those in `model`'s encoder."""
+    encoder = list(model.encoder().parameters())
+    early = set(encoder[: round(frozen * len(encoder))])
+    return [parameter for parameter in module.parameters() if parameter not in early]
 
 
 def require_layers(found: Sequence[object], method: Method, kind: str) -> None:

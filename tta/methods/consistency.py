@@ -1,16 +1,16 @@
 """TeST's stage 1 loss: a strong view's features must match those predicted from a weak view."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tta.batches import in_order
-from tta.data.augment import AUGMENTATIONS
+from tta.data.augment import rand_augment, rotate_crop
 from tta.models.adapter import Adapter
 
-LOCATIONS = 2048  # Kept for each image, so that the cache does not grow with image size.
+LOCATIONS = 1024  # Kept for each image, so that the cache does not grow with image size.
 HIDDEN = 256
 
 
@@ -26,7 +26,7 @@ class PooledConsistency:
     The views differ in geometry, so features are averaged over each image.
     """
 
-    def __init__(self, teacher: Adapter, images: Sequence[Tensor], batch_size: int) -> None:
+    def __init__(self, teacher: Adapter, images: Sequence[Tensor]) -> None:
         self.teacher, self.images = teacher, images
         with torch.no_grad():
             self.predictor = _predictor(teacher.encode(images[:1])[0])
@@ -35,8 +35,8 @@ class PooledConsistency:
         def pooled(views: list[Tensor]) -> Tensor:
             return torch.stack([features.mean(0) for features in self.teacher.encode(views)])
 
-        weak = pooled([AUGMENTATIONS["rotate_crop"](self.images[index]) for index in batch])
-        strong = pooled([AUGMENTATIONS["randaugment"](self.images[index]) for index in batch])
+        weak = pooled([rotate_crop(self.images[index]) for index in batch])
+        strong = pooled([rand_augment(self.images[index]) for index in batch])
         return {"consistency": F.mse_loss(strong, self.predictor(weak))}
 
 
@@ -47,8 +47,14 @@ class AnchoredConsistency:
     and starts as the identity.
     """
 
-    def __init__(self, teacher: Adapter, images: Sequence[Tensor], batch_size: int) -> None:
-        self.teacher, self.images = teacher, images
+    def __init__(
+        self,
+        teacher: Adapter,
+        images: Sequence[Tensor],
+        batch_size: int,
+        strong: Callable[[Tensor], Tensor],
+    ) -> None:
+        self.teacher, self.images, self.strong = teacher, images, strong
         self.anchors: list[tuple[Tensor, Tensor]] = []
         with torch.no_grad():
             for batch in in_order(images, batch_size, "Anchors"):
@@ -60,7 +66,7 @@ class AnchoredConsistency:
             nn.init.zeros_(parameter)
 
     def __call__(self, batch: list[int]) -> dict[str, Tensor]:
-        views = [AUGMENTATIONS["photometric"](self.images[index]) for index in batch]
+        views = [self.strong(self.images[index]) for index in batch]
         encoded = zip(batch, self.teacher.encode(views), strict=True)
         strong = torch.cat([features[self.anchors[index][0]] for index, features in encoded])
         weak = torch.cat([self.anchors[index][1] for index in batch])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -17,18 +18,20 @@ RAREST = 1e-3  # Rebalancing lifts no class more than one of this frequency.
 
 @torch.no_grad()
 def pseudo_labels(
-    teacher: Adapter, images: Sequence[Tensor], scales: Sequence[float], flip: bool
+    voters: Sequence[tuple[Adapter, Sequence[Tensor]]], scales: Sequence[float]
 ) -> Rows:
-    """The teacher's rows, averaged over one view for each scale; with `flip`, every other one
-    is mirrored. The first view decides which rows there are."""
-    first = teacher([rescale(image, scales[0]) for image in images])
-    views = [first]
-    for number, scale in enumerate(scales[1:], start=1):
+    """Average the rows that models give for their own versions of one batch.
+
+    Each model sees one view for each scale, every second one mirrored. The first view of the
+    first model decides which rows there are.
+    """
+    views: list[Rows] = []
+    for (model, images), (number, scale) in product(voters, enumerate(scales)):
         scaled = [rescale(image, scale) for image in images]
-        if flip and number % 2:
-            views.append(teacher([image.flip(-1) for image in scaled], first.mirror()).mirror())
+        if number % 2:
+            views.append(model([image.flip(-1) for image in scaled], views[0].mirror()).mirror())
         else:
-            views.append(teacher(scaled, first))
+            views.append(model(scaled, views[0] if views else None))
     return replace(average(views), features=None)
 
 
@@ -54,11 +57,11 @@ def rebalance(labels: Sequence[Rows], power: float) -> list[Rows]:
 
 
 def box_distance(student: Rows, teacher: Rows) -> Tensor:
-    """The squared L2 distance of paired boxes, weighted by the teacher's class scores."""
+    """The L2 distance of paired boxes, weighted by the teacher's class scores."""
     assert student.boxes is not None and teacher.boxes is not None
     sides = (teacher.regions[:, 2:] - teacher.regions[:, :2]).clamp(min=SMALLEST_SIDE)
     errors = (student.boxes - teacher.boxes) / sides.repeat(1, 2)[:, None]
-    return weighted_mean(errors.square().sum(-1), teacher.probs())
+    return weighted_mean(errors.norm(dim=-1), teacher.probs())
 
 
 def distillation_losses(

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tta.data.augment import Scales, labelled_views
 from tta.methods.alignment import Alignment
-from tta.methods.base import Epochs, Method, Part, Schedule, parameters_of
+from tta.methods.base import Epochs, Fraction, Method, Schedule, trainable
 from tta.models.adapter import Adapter
 
 
@@ -22,11 +22,11 @@ class Finetune(Method):
         alignment: Alignment,
         lr: PositiveFloat,
         epochs: PositiveInt,
-        trained: Part,
+        frozen: Fraction,
         scales: Scales,
     ) -> None:
         super().__init__(model, batch_size)
-        self.alignment, self.trained, self.scales = alignment, trained, scales
+        self.alignment, self.frozen, self.scales = alignment, frozen, scales
         self.schedule = Schedule(epochs, lr, anneal=True)
 
     def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
@@ -35,5 +35,5 @@ class Finetune(Method):
             return {"loss": self.model.loss(*labelled_views(pairs, self.scales))}
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        parameters = parameters_of(self.model, self.trained)
+        parameters = trainable(self.model, self.model, self.frozen)
         yield from self.descend("finetune", self.model, parameters, losses, images, self.schedule)

@@ -12,11 +12,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
+from torchvision.transforms.v2.functional import equalize
 
 from tta.batches import in_order
-from tta.data.augment import AUGMENTATIONS, Scales, coin, rescale, uniform
-from tta.methods.alignment import Alignment
-from tta.methods.base import Epochs, Method, Part, Schedule, parameters_of
+from tta.data.augment import Photometric, Scales, coin, rescale, uniform
+from tta.methods.alignment import SHIFT_IMAGES, Alignment, shift_of
+from tta.methods.base import Epochs, Fraction, Method, Schedule, trainable
 from tta.methods.consistency import AnchoredConsistency, PooledConsistency
 from tta.methods.distillation import distillation_losses, pseudo_labels, rebalance
 from tta.models import norms
@@ -28,13 +29,13 @@ from tta.models.rows import Rows
 class TeacherStage:
     epochs: PositiveInt
     lr: PositiveFloat
-    anchored: bool  # Match a frozen copy at each location, not pooled features of its own.
+    strong: Photometric | None  # The anchored form's strong view; null for the printed form.
 
 
 @dataclass(frozen=True)
 class Labelling:
     scales: Annotated[Sequence[PositiveFloat], Field(min_length=1)]
-    flip: bool
+    equalize: bool
     balance: NonNegativeFloat
 
 
@@ -42,8 +43,8 @@ class Labelling:
 class StudentStage:
     epochs: PositiveInt
     lr: PositiveFloat
-    trained: Part
-    augmentation: Literal["none", "photometric"]
+    unshifted_lr: Fraction  # The share of `lr` that is used when no shift is measured.
+    strong: Photometric
     flip: bool
     scales: Scales
     entropy_weight: NonNegativeFloat
@@ -62,51 +63,76 @@ class TeST(Method):
         teacher: TeacherStage,
         labelling: Labelling,
         student: StudentStage,
+        frozen: Fraction,
         anneal: bool,
         batch_statistics: bool,
         ablation: Literal["no_stage1", "only_classes", "teacher"] | None,
     ) -> None:
         super().__init__(model, batch_size)
         self.alignment, self.labelling = alignment, labelling
-        self.teacher_stage, self.student_stage = teacher, student
+        self.teacher_stage, self.student_stage, self.frozen = teacher, student, frozen
         self.anneal, self.batch_statistics, self.ablation = anneal, batch_statistics, ablation
 
     def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+        may_equalize = self.labelling.equalize and self.ablation != "teacher"
+        source = deepcopy(self.model) if may_equalize and self._equalizing_helps(images) else None
         alignment = self.alignment.apply(self.model, images, self.batch_size)
-        yield alignment
+        yield alignment | {"labelling/equalized": float(source is not None)}
         teacher = self.model if self.ablation == "teacher" else deepcopy(self.model)
         if self.ablation != "no_stage1":
             yield from self.train_teacher(teacher, images)
         if self.ablation != "teacher":
-            labels = self.label(teacher, images, alignment["alignment/severity"])
-            del teacher
-            yield from self.train_student(labels, images)
+            severity = alignment["alignment/severity"]
+            labels = self.label(teacher, source, images, severity)
+            del teacher, source
+            yield from self.train_student(labels, images, severity)
+
+    def _equalizing_helps(self, images: Sequence[Tensor]) -> bool:
+        """Whether histogram equalisation brings the pool closer to the stored statistics."""
+        equalized = [equalize(image) for image in images[:SHIFT_IMAGES]]
+        before, after = (
+            shift_of(self.model, pool, self.batch_size) for pool in (images, equalized)
+        )
+        return after < before
 
     def train_teacher(self, teacher: Adapter, images: Sequence[Tensor]) -> Epochs:
         stage = self.teacher_stage
-        kind = AnchoredConsistency if stage.anchored else PooledConsistency
-        consistency = kind(teacher, images, self.batch_size)
-        parameters = [*teacher.encoder().parameters(), *consistency.predictor.parameters()]
+        consistency = (
+            AnchoredConsistency(teacher, images, self.batch_size, stage.strong)
+            if stage.strong
+            else PooledConsistency(teacher, images)
+        )
+        parameters = trainable(teacher.encoder(), teacher, self.frozen)
+        parameters += consistency.predictor.parameters()
         schedule = Schedule(stage.epochs, stage.lr, self.anneal)
         with self._norm_mode(teacher, images):
             yield from self.descend("teacher", teacher, parameters, consistency, images, schedule)
 
-    def label(self, teacher: Adapter, images: Sequence[Tensor], severity: float) -> list[Rows]:
-        """Run the frozen teacher over the pool, once."""
+    def label(
+        self, teacher: Adapter, source: Adapter | None, images: Sequence[Tensor], severity: float
+    ) -> list[Rows]:
+        """Run the frozen teacher over the pool, once.
+
+        If the `source` model is given, its view of the equalised images counts as much.
+        """
         labels = []
         for batch in in_order(images, self.batch_size, "Pseudo-labels"):
-            rows = pseudo_labels(teacher, batch, self.labelling.scales, self.labelling.flip)
-            labels += rows.split()
+            voters = [(teacher, batch)]
+            if source is not None:
+                voters.append((source, [equalize(image) for image in batch]))
+            labels += pseudo_labels(voters, self.labelling.scales).split()
         return rebalance(labels, self.labelling.balance * severity)
 
-    def train_student(self, labels: Sequence[Rows], images: Sequence[Tensor]) -> Epochs:
+    def train_student(
+        self, labels: Sequence[Rows], images: Sequence[Tensor], severity: float
+    ) -> Epochs:
         stage = self.student_stage
         box_weight = 0 if self.ablation == "only_classes" else stage.box_weight
 
         def losses(batch: list[int]) -> dict[str, Tensor]:
             scale, views, targets = uniform(stage.scales), [], []
             for index in batch:
-                view = AUGMENTATIONS[stage.augmentation](rescale(images[index], scale))
+                view = stage.strong(rescale(images[index], scale))
                 flipped = stage.flip and coin()
                 views.append(view.flip(-1) if flipped else view)
                 targets.append(labels[index].mirror() if flipped else labels[index])
@@ -117,8 +143,9 @@ class TeST(Method):
                 terms["proposals"] = stage.proposal_weight * student.proposal_loss
             return terms
 
-        parameters = parameters_of(self.model, stage.trained)
-        schedule = Schedule(stage.epochs, stage.lr, self.anneal)
+        parameters = trainable(self.model, self.model, self.frozen)
+        lr = stage.lr * (stage.unshifted_lr + (1 - stage.unshifted_lr) * severity)
+        schedule = Schedule(stage.epochs, lr, self.anneal)
         with self._norm_mode(self.model, images):
             yield from self.descend("student", self.model, parameters, losses, images, schedule)
 

@@ -81,15 +81,21 @@ class DetrAdapter(Adapter):
             for boxes in map(Boxes.trainable, targets)
         ]
         output = self.network(pixel_values=pixels, labels=labels)
+        loss = self._weighted(output.loss, output.loss_dict)
         if not getattr(self.network.config, "two_stage", False):
-            return output.loss
+            return loss
         # transformers leaves the first stage untrained. Its one class is "any object".
         logits, boxes = output.enc_outputs_class[..., :1], output.enc_outputs_coord_logits.sigmoid()
         objects = [label | {"class_labels": label["class_labels"] * 0} for label in labels]
         one_class = {"auxiliary_loss": False, "num_labels": 1}
         config = SimpleNamespace(**vars(self.network.config) | one_class)
-        first_stage, _, _ = self.network.loss_function(logits, objects, self.device, boxes, config)
-        return output.loss + first_stage
+        total, terms, _ = self.network.loss_function(logits, objects, self.device, boxes, config)
+        return loss + self._weighted(total, terms)
+
+    def _weighted(self, total: Tensor, terms: dict[str, Tensor]) -> Tensor:
+        """Weight the class loss as the matching does, like the papers. transformers uses 1."""
+        class_loss = sum(term for name, term in terms.items() if name.startswith("loss_ce"))
+        return total + (self.network.config.class_cost - 1) * class_loss
 
     def decode(self, rows: Rows, size: Size) -> Boxes:
         assert rows.boxes is not None
