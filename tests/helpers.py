@@ -12,6 +12,8 @@ from omegaconf import OmegaConf
 from tta.cli import CONF
 from tta.config import instantiate
 from tta.data.samples import Boxes
+from tta.models.norms import batch_norms
+from tta.models.segmenter import Segmenter
 
 REPOSITORY = Path(__file__).parents[1]
 CLASSES = ("car", "person", "bus")
@@ -58,7 +60,15 @@ def tiny_model(name):
     for parameter in model.parameters():
         if not parameter.any():  # Layers that start at zero would block gradients.
             parameter.data.normal_(0, 0.02)
+    for layer in batch_norms(model).values():
+        layer.num_batches_tracked += 1  # As after training.
     return model.place(torch.device("cpu"), torch.float32)
+
+
+def pixel_model(body):
+    """A segmenter whose encoder, `body`, is given raw pixel values."""
+    network = torch.nn.ModuleDict({"body": body, "head": torch.nn.Conv2d(3, 2, 1)})
+    return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
 
 
 def build_method(name, model, *overrides):

@@ -16,7 +16,7 @@ from tta.errors import InputError
 from tta.files import file_digest, fingerprint
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import read_checkpoint, save_checkpoint
-from tta.models.norms import Moments, measure_statistics
+from tta.models.norms import Moments, measure_statistics, restate_statistics
 from tta.training import Recipe, train
 
 REVISION = 1  # Raise it when the same settings would train other weights.
@@ -105,6 +105,9 @@ def trained_weights(
             train(model, images, recipe, snapshot, record)
             spread = benchmark.source[:: max(1, len(images) // STATISTICS_IMAGES)]
             batches = in_order(Images(spread, resolution), settings.batch_size, "Statistics")
-            save_checkpoint(weights, model, measure_statistics(model, batches))
+            statistics = measure_statistics(model, batches)
+            if not recipe.batch_statistics:
+                restate_statistics(model.network, statistics)
+            save_checkpoint(weights, model, statistics)
             snapshot.unlink(missing_ok=True)
     return weights

@@ -5,8 +5,8 @@ defaults:
 name: finetune
 _target_: tta.methods.finetune.Finetune
 alignment:
-  strength: "${family:{default: 1.0, drn: 0.4, detr: 0}}"
+  frozen_strength: 0
 lr: "${family:{default: 1.0e-4, detr: 3.0e-5}}"
 epochs: "${family:{default: 8, detr: 3}}"
-frozen: "${family:{default: 0.25, detr: 0.45}}"
+frozen: "${family:{default: 0, detr: 0.45}}"
 scales: [0.75, 1.25]

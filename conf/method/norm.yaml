@@ -2,7 +2,7 @@
 name: norm
 _target_: tta.methods.norm.Norm
 alignment:
-  strength: "${family:{default: 1.0, drn: 0.4, detr: 0.1}}"
-  depth: "${family:{default: 0.5, drn: 1.0, detr: 0.25}}"
-  # A COCO detector's stored statistics predate its training, so they measure no shift.
-  ramp: "${family:{default: [0.1, 0.2], detr: null}}"
+  strength: "${family:{default: 1.0, drn: 0.4}}"
+  frozen_strength: "${family:{default: 0.1, detr: 0.3}}"
+  depth: "${family:{default: 0.5, drn: 1.0, detr: 0.05}}"
+  ramp: [0.1, 0.2]

@@ -5,6 +5,6 @@ defaults:
 name: tent
 _target_: tta.methods.tent.Tent
 alignment:
-  strength: "${family:{default: 1.0, drn: 0.4, detr: 0}}"
+  frozen_strength: 0
 lr: 1.0e-4
 epochs: 1

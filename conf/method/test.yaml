@@ -6,8 +6,8 @@ name: test
 _target_: tta.methods.test.TeST
 ablation: null  # no_stage1, only_classes or teacher
 alignment:
-  strength: "${family:{default: 1.0, drn: 0.4, detr: 0}}"
-frozen: "${family:{default: 0.25, detr: 0.45}}"
+  frozen_strength: 0
+frozen: "${family:{default: 0, detr: 0.45}}"
 anneal: true
 batch_statistics: false
 teacher:
@@ -16,12 +16,12 @@ teacher:
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
 labelling:
   scales: "${family:{default: [1, 1], detr: [1.5, 1.5]}}"
-  equalize: "${family:{default: true, detr: false}}"
-  balance: "${family:{default: 0.2, drn: 0.5, detr: 0}}"
+  equalize: true
+  balance: "${family:{default: 0.3, drn: 0.5, detr: 0}}"
 student:
   epochs: "${family:{default: 5, detr: 3}}"
-  lr: "${family:{default: 5.0e-5, drn: 2.0e-4, detr: 3.0e-5}}"
-  unshifted_lr: 0.1
+  lr: "${family:{default: 1.0e-4, drn: 2.0e-4, detr: 3.0e-5}}"
+  unshifted_lr: 0.01
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
   flip: true
   scales: "${family:{default: [0.75, 1.25], detr: [1, 1]}}"

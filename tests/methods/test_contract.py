@@ -10,13 +10,13 @@ from tests.helpers import (
     build_method,
     changed,
     label_for,
+    pixel_model,
     random_images,
     tiny_model,
     weights,
 )
 from tta.errors import InputError
 from tta.models.norms import norm_parameters
-from tta.models.segmenter import Segmenter
 
 
 def fit(method, images):
@@ -59,9 +59,8 @@ def test_only_the_declared_weights_move(name, architecture):
 @pytest.mark.parametrize("name", ["norm", "tent"])
 def test_a_model_with_nothing_to_adapt_is_refused(name):
     """F1"""
-    network = nn.ModuleDict({"body": nn.Conv2d(3, 4, 1), "head": nn.Conv2d(4, 2, 1)})
     with pytest.raises(InputError, match="this model has none"):
-        build_method(name, Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1] * 3))
+        build_method(name, pixel_model(nn.Conv2d(3, 3, 1)))
 
 
 @pytest.mark.parametrize("name", ["tent", "test"])

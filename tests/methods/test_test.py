@@ -4,17 +4,23 @@ import pytest
 import torch
 from torch import nn
 
-from tests.helpers import TINY, build_method, changed, random_images, tiny_model, weights
+from tests.helpers import (
+    TINY,
+    build_method,
+    changed,
+    pixel_model,
+    random_images,
+    tiny_model,
+    weights,
+)
 from tta.methods import consistency as views
 from tta.methods.consistency import AnchoredConsistency, PooledConsistency
-from tta.models.segmenter import Segmenter
+from tta.models.norms import measure_statistics, restate_statistics
 
 
 @pytest.fixture
 def pixels():
-    """A model whose features are the pixel values."""
-    network = nn.ModuleDict({"body": nn.Identity(), "head": nn.Conv2d(3, 2, 1)})
-    return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
+    return pixel_model(nn.Identity())
 
 
 def test_anchored_consistency_equals_a_hand_computed_loss(pixels):
@@ -75,3 +81,12 @@ def test_ablations_drop_their_terms(ablation, absent):
     terms = {"consistency", "kl", "entropy", "boxes", "proposals"}
     assert terms - logged == absent
     assert "network.backbone.body.layer2.0.conv1.weight" in changed(before, weights(method.model))
+
+
+@pytest.mark.parametrize(("brightness", "equalized"), [(0.3, 1), (1, 0)])
+def test_equalised_views_vote_only_when_they_lessen_the_shift(brightness, equalized):
+    model, source = pixel_model(nn.BatchNorm2d(3)), [image // 4 * 3 for image in random_images(2)]
+    restate_statistics(model.network, measure_statistics(model, [source]))
+    pool = [(image * brightness).byte() for image in source]
+    first = next(build_method("test", model).fit(pool))
+    assert first["labelling/equalized"] == first["alignment/severity"] == equalized

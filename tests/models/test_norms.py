@@ -6,9 +6,8 @@ from torchvision.ops import FrozenBatchNorm2d
 from transformers.models.deformable_detr import modeling_deformable_detr
 from transformers.models.detr.modeling_detr import DetrFrozenBatchNorm2d
 
-from tests.helpers import changed, random_images, tiny_model, weights
+from tests.helpers import changed, pixel_model, random_images, tiny_model, weights
 from tta.models import norms
-from tta.models.segmenter import Segmenter
 
 
 @pytest.mark.parametrize(
@@ -58,15 +57,9 @@ def test_train_switches_dropout_but_not_norm_layers():
     assert not any(layer.training for layer in norms.batch_norms(model).values())
 
 
-def pixel_model():
-    """Its one norm layer sees raw pixel values, and stores a mean of 0 and a variance of 1."""
-    network = nn.ModuleDict({"body": nn.BatchNorm2d(3), "head": nn.Conv2d(3, 2, 1)})
-    return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
-
-
 def test_statistics_cover_all_batches_and_blend_linearly():
     batches = [[torch.full((3, 2, 2), value, dtype=torch.uint8)] for value in (2, 2, 2, 6)]
-    model = pixel_model()
+    model = pixel_model(nn.BatchNorm2d(3))
     measured = norms.measure_statistics(model, batches)["body"]
     assert (measured.mean.tolist(), measured.var.tolist()) == ([3] * 3, [3] * 3)
     assert norms.measure_shift(model, batches) == pytest.approx((12 / 1 + 10 / 3 - 2) / 2, rel=1e-3)
@@ -81,3 +74,15 @@ def test_depth_limits_the_blend_to_the_first_layers():
     norms.blend_statistics(model, [random_images(2)], strength=1, depth=0.5)
     moved = {name.rpartition(".")[0] for name in changed(before, weights(model))}
     assert moved == set(layers[: round(len(layers) / 2)])
+
+
+@torch.no_grad()
+def test_restating_statistics_keeps_outputs_and_removes_the_apparent_shift():
+    model, images = pixel_model(nn.BatchNorm2d(3)), random_images(2)
+    expected = model(images).logits
+    assert not norms.has_tracked_statistics(model)
+    assert norms.measure_shift(model, [images]) > 1
+    norms.restate_statistics(model.network, norms.measure_statistics(model, [images]))
+    torch.testing.assert_close(model(images).logits, expected, atol=1e-3, rtol=1e-4)
+    assert norms.has_tracked_statistics(model)
+    assert norms.measure_shift(model, [images]) == pytest.approx(0, abs=1e-5)

@@ -28,10 +28,9 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
 
 def test_collapse_is_reported_beside_the_source_score(run):
     """F8"""
-    trained = "architecture.training.epochs=60"
-    _, folder = run(
-        "method=tent", "method.lr=3", "batch_size=1", "dataset.fog=0", trained, architecture="drn"
-    )
+    student = "method.student={entropy_weight:100,lr:0.3,unshifted_lr:1}"
+    source = ["architecture.training.epochs=60", "dataset.fog=0"]
+    _, folder = run("method=test", student, "batch_size=1", *source, architecture="drn")
     result = json.loads((folder / "result.json").read_text())
     assert result["adapted"]["miou"] < result["source"]["miou"]
     assert "collapsed" in result["warnings"][0]

@@ -9,7 +9,7 @@ from torch import Tensor
 from tta.batches import in_order
 from tta.methods.base import Fraction
 from tta.models.adapter import Adapter
-from tta.models.norms import blend_statistics, measure_shift
+from tta.models.norms import blend_statistics, has_tracked_statistics, measure_shift
 
 SHIFT_IMAGES = 32
 
@@ -21,19 +21,23 @@ def shift_of(model: Adapter, images: Sequence[Tensor], batch_size: int) -> float
 @dataclass(frozen=True)
 class Alignment:
     strength: Fraction  # 0 keeps the stored statistics, and 1 replaces them.
+    # The strength for layers that were frozen in training. Their statistics are not those of
+    # the source images, so blending harms them quickly and no shift can be measured.
+    frozen_strength: Fraction = 0.0
     depth: Fraction = 1.0  # The share of layers that move, counted from the input.
     # Between these two measured shifts the strength rises from nothing to its full value, so
     # that a pool which looks like the source leaves the statistics alone.
     ramp: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
 
     def apply(self, model: Adapter, images: Sequence[Tensor], batch_size: int) -> dict[str, float]:
-        """Blend the statistics. The returned `severity` is the position on the ramp, 0 to 1."""
-        values = {"alignment/severity": 1.0}
-        if self.ramp:
-            shift = shift_of(model, images, batch_size)
-            low, high = self.ramp
+        """Blend the statistics. The returned severity is the position on the ramp, or else 1."""
+        strength, values = self.strength, {"alignment/severity": 1.0}
+        if not has_tracked_statistics(model):
+            strength = self.frozen_strength
+        elif self.ramp:
+            shift, (low, high) = shift_of(model, images, batch_size), self.ramp
             severity = min(1.0, max(0.0, shift - low) / max(high - low, 1e-9))
+            strength *= severity
             values = {"alignment/shift": shift, "alignment/severity": severity}
-        batches = in_order(images, batch_size, "Statistics")
-        blend_statistics(model, batches, self.strength * values["alignment/severity"], self.depth)
+        blend_statistics(model, in_order(images, batch_size, "Statistics"), strength, self.depth)
         return values

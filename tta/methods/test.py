@@ -89,6 +89,8 @@ class TeST(Method):
 
     def _equalizing_helps(self, images: Sequence[Tensor]) -> bool:
         """Whether histogram equalisation brings the pool closer to the stored statistics."""
+        if not norms.has_tracked_statistics(self.model):
+            return False
         equalized = [equalize(image) for image in images[:SHIFT_IMAGES]]
         before, after = (
             shift_of(self.model, pool, self.batch_size) for pool in (images, equalized)

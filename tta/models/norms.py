@@ -1,6 +1,6 @@
 """Norm layers: converting them, and measuring and moving their statistics."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -126,6 +126,28 @@ def blend_statistics(model: Any, batches: Batches, strength: float, depth: float
             layers[name].running_var.copy_(stored[name].var.lerp(measured.var, strength))
 
     measure_statistics(model, batches, blend)
+
+
+def has_tracked_statistics(model: nn.Module) -> bool:
+    """Whether the stored statistics describe the source images.
+
+    Frozen layers, which count no batches, still hold those of ImageNet pretraining.
+    """
+    return all(layer.num_batches_tracked > 0 for layer in batch_norms(model).values())
+
+
+@torch.no_grad()
+def restate_statistics(network: nn.Module, measured: Mapping[str, Moments]) -> None:
+    """Store measured statistics, and change scales and shifts so that outputs stay the same."""
+    layers = batch_norms(network)
+    for name, moments in measured.items():
+        layer = layers[name]
+        gain = layer.weight / (layer.running_var + layer.eps).sqrt()
+        layer.bias += gain * (moments.mean - layer.running_mean)
+        layer.weight.copy_(gain * (moments.var + layer.eps).sqrt())
+        layer.running_mean.copy_(moments.mean)
+        layer.running_var.copy_(moments.var)
+        layer.num_batches_tracked += 1
 
 
 def measure_shift(model: Any, batches: Batches) -> float:
