@@ -6,7 +6,7 @@ name: finetune
 _target_: tta.methods.finetune.Finetune
 alignment:
   frozen_strength: 0
-lr: "${family:{default: 1.0e-4, detr: 3.0e-5}}"
-epochs: "${family:{default: 8, detr: 3}}"
+lr: "${family:{default: 2.0e-4, drn: 1.0e-3, detr: 1.0e-5}}"
+epochs: "${family:{default: 16, detr: 3}}"
 frozen: "${family:{default: 0, detr: 0.45}}"
 scales: [0.75, 1.25]

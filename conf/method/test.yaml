@@ -12,19 +12,19 @@ anneal: true
 batch_statistics: false
 teacher:
   epochs: 2
-  lr: "${family:{default: 5.0e-5, detr: 1.0e-5}}"
+  lr: "${family:{default: 5.0e-5, detr: 3.0e-6}}"
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
 labelling:
   scales: "${family:{default: [1, 1], detr: [1.5, 1.5]}}"
   equalize: true
   balance: "${family:{default: 0.3, drn: 0.5, detr: 0}}"
 student:
-  epochs: "${family:{default: 5, detr: 3}}"
-  lr: "${family:{default: 1.0e-4, drn: 2.0e-4, detr: 3.0e-5}}"
+  epochs: "${family:{default: 5, detr: 4}}"
+  lr: "${family:{default: 1.0e-4, drn: 2.0e-4, deformable_detr: 3.0e-5, detr: 2.0e-5}}"
   unshifted_lr: 0.01
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
   flip: true
   scales: "${family:{default: [0.75, 1.25], detr: [1, 1]}}"
   entropy_weight: 0.25
-  box_weight: 1
-  proposal_weight: 1
+  box_weight: "${family:{default: 0.1, faster_rcnn: 1}}"
+  detection_weight: 1

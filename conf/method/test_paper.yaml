@@ -24,4 +24,4 @@ student:
   scales: [1, 1]
   entropy_weight: 0.25
   box_weight: 1
-  proposal_weight: 0
+  detection_weight: 0

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import log
 
 import pytest
@@ -17,10 +18,12 @@ def queries(probs, boxes):
 def test_the_student_loss_equals_a_hand_computed_one():
     teacher = queries([[0.8, 0.2], [0.5, 0.5]], [[0, 0, 0.5, 0.25]] * 2)
     student = queries([[0.5, 0.5], [0.5, 0.5]], [[0.1, 0, 0.5, 0.25], [0, 0, 0.5, 0.35]])
-    losses = distillation_losses(student, teacher, entropy_weight=0.25, box_weight=2)
+    student = replace(student, detection_loss=torch.tensor(3.0))
+    losses = distillation_losses(student, teacher, 0.25, box_weight=2, detection_weight=0.5)
     assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
         {
             "kl": (0.8 * log(1.6) + 0.2 * log(0.4)) / 2,
+            "detection": 1.5,
             "entropy": 0.25 * log(2),
             "boxes": 2 * (0.8 * 0.2 + 0.5 * 0.4) / 1.3,
         },

@@ -70,15 +70,15 @@ def test_the_frozen_teacher_stays_bit_identical_and_runs_once(name):
     [
         ("null", set()),
         ("no_stage1", {"consistency"}),
-        ("only_classes", {"boxes"}),
-        ("teacher", {"kl", "entropy", "boxes", "proposals"}),
+        ("only_classes", {"boxes", "detection"}),
+        ("teacher", {"kl", "entropy", "boxes", "detection"}),
     ],
 )
 def test_ablations_drop_their_terms(ablation, absent):
     method = build_method("test", tiny_model("faster_rcnn"), f"method.ablation={ablation}")
     before = weights(method.model)
     logged = {key.split("/")[1] for epoch in method.fit(random_images(2)) for key in epoch}
-    terms = {"consistency", "kl", "entropy", "boxes", "proposals"}
+    terms = {"consistency", "kl", "entropy", "boxes", "detection"}
     assert terms - logged == absent
     assert "network.backbone.body.layer2.0.conv1.weight" in changed(before, weights(method.model))
 

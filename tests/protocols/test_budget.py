@@ -1,11 +1,17 @@
-import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
+import torch
 from safetensors.torch import load_file
 
-from tests.helpers import METHODS, changed
-from tta.protocols.budget import collapse_warnings
+from tests.helpers import METHODS, changed, pixel_model
+from tta.data.cityscapes import city2foggy
+from tta.data.images import Images, Resolution, read_image
+from tta.data.samples import Benchmark
+from tta.methods.alignment import Alignment
+from tta.methods.tent import Tent
+from tta.protocols.budget import collapse_warnings, run_budget
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "source"])
@@ -26,14 +32,27 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     assert result["uses"] == (["target_labels"] if method == "finetune" else [])
 
 
-def test_collapse_is_reported_beside_the_source_score(run):
-    """F8"""
-    student = "method.student={entropy_weight:100,lr:0.3,unshifted_lr:1}"
-    source = ["architecture.training.epochs=60", "dataset.fog=0"]
-    _, folder = run("method=test", student, "batch_size=1", *source, architecture="drn")
-    result = json.loads((folder / "result.json").read_text())
-    assert result["adapted"]["miou"] < result["source"]["miou"]
-    assert "collapsed" in result["warnings"][0]
+def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
+    """F8: a model that tells dark from bright, so faintly that shifting beats sharpening."""
+    model = pixel_model(torch.nn.BatchNorm2d(3))
+    model.network.body.running_mean.fill_(160)
+    model.network.body.running_var.fill_(1e8)
+    model.network.head.weight.data = torch.tensor([[-1.0, 0, 0], [1, 0, 0]]).view(2, 3, 1, 1)
+    model.network.head.bias.data.zero_()
+    frames = city2foggy(streets_root, False, "segmentation", 0).pool
+    frames = [
+        replace(
+            frame, label_path=frame.path, read_label=lambda p, _: (read_image(p)[0] > 160).byte()
+        )
+        for frame in frames
+    ]
+    benchmark = Benchmark("segmentation", "ab", [], frames[:3], frames[3:])
+    pool, scored = (Images(part, Resolution(128)) for part in (frames[:3], frames[3:]))
+    tent = Tent(model, 1, Alignment(0), lr=0.5, epochs=3)
+    outcome = run_budget(tent, benchmark, pool, scored, 0, tmp_path, print)
+    assert outcome.source.scores["miou"] > 99
+    assert outcome.adapted.scores["miou"] < 50
+    assert "100% of its predictions are one class" in outcome.warnings[0]
 
 
 def test_only_a_change_counts_as_collapse():

@@ -65,13 +65,15 @@ def box_distance(student: Rows, teacher: Rows) -> Tensor:
 
 
 def distillation_losses(
-    student: Rows, teacher: Rows, entropy_weight: float, box_weight: float
+    student: Rows, teacher: Rows, entropy_weight: float, box_weight: float, detection_weight: float
 ) -> dict[str, Tensor]:
-    """The weighted terms of the TeST paper's equation 3."""
+    """The weighted terms of the TeST paper's equation 3, and the detector's own loss."""
     losses = {
         "kl": weighted_mean(student.kl(teacher)),
         "entropy": entropy_weight * weighted_mean(student.entropy()),
     }
     if student.boxes is not None and box_weight:
         losses["boxes"] = box_weight * box_distance(student, teacher)
+    if student.detection_loss is not None and detection_weight:
+        losses["detection"] = detection_weight * student.detection_loss
     return losses

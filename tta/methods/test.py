@@ -7,7 +7,7 @@ them; `docs/test.md` lists each departure with its measurement.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -49,7 +49,7 @@ class StudentStage:
     scales: Scales
     entropy_weight: NonNegativeFloat
     box_weight: NonNegativeFloat
-    proposal_weight: NonNegativeFloat
+    detection_weight: NonNegativeFloat
 
 
 class TeST(Method):
@@ -129,7 +129,8 @@ class TeST(Method):
         self, labels: Sequence[Rows], images: Sequence[Tensor], severity: float
     ) -> Epochs:
         stage = self.student_stage
-        box_weight = 0 if self.ablation == "only_classes" else stage.box_weight
+        if self.ablation == "only_classes":
+            stage = replace(stage, box_weight=0, detection_weight=0)
 
         def losses(batch: list[int]) -> dict[str, Tensor]:
             scale, views, targets = uniform(stage.scales), [], []
@@ -140,10 +141,9 @@ class TeST(Method):
                 targets.append(labels[index].mirror() if flipped else labels[index])
             teacher = Rows.join(targets)
             student = self.model(views, like=teacher)
-            terms = distillation_losses(student, teacher, stage.entropy_weight, box_weight)
-            if student.proposal_loss is not None and stage.proposal_weight:
-                terms["proposals"] = stage.proposal_weight * student.proposal_loss
-            return terms
+            return distillation_losses(
+                student, teacher, stage.entropy_weight, stage.box_weight, stage.detection_weight
+            )
 
         parameters = trainable(self.model, self.model, self.frozen)
         lr = stage.lr * (stage.unshifted_lr + (1 - stage.unshifted_lr) * severity)

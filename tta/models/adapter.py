@@ -101,6 +101,13 @@ class Adapter(nn.Module, ABC):
             yield slice(start, start + len(batch)), (batch - self.mean) / self.std
             start += len(batch)
 
+    def _confident(self, like: Rows | None, size: Size, threshold: float) -> list[Any] | None:
+        """A detector's targets for `Rows.detection_loss`, if that loss is wanted."""
+        if like is None or not torch.is_grad_enabled():
+            return None
+        found: list[Any] = [self.decode(rows, size) for rows in like.split()]
+        return [boxes[boxes.scores > threshold] for boxes in found]
+
     def blueprint(self) -> dict[str, Any] | None:
         """The network's own config, if its library has one, to be saved with the weights."""
         return None

@@ -15,6 +15,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torchvision.ops import box_convert, generalized_box_iou
 
+from tta.data.images import size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError, some
 from tta.models.adapter import Adapter
@@ -23,6 +24,7 @@ from tta.models.rows import Rows
 
 Family = Literal["detr", "deformable_detr"]
 DETECTIONS = 100
+CONFIDENT = {"detr": 0.7, "deformable_detr": 0.35}  # The focal loss leaves scores low.
 
 
 class DetrAdapter(Adapter):
@@ -58,7 +60,8 @@ class DetrAdapter(Adapter):
         return [project(level) for project, level in zip(self._projections(), maps, strict=False)]
 
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
-        output = self.network(pixel_values=pixels)
+        confident = self._confident(like, size_of(pixels), CONFIDENT[self.family])
+        output = self.network(pixel_values=pixels, labels=confident and _labels(confident))
         boxes = box_convert(output.pred_boxes.flatten(0, 1), "cxcywh", "xyxy")
         rows = Rows(
             output.logits.flatten(0, 1),
@@ -73,13 +76,10 @@ class DetrAdapter(Adapter):
             return rows
         pairs = zip(rows.split(), like.split(), strict=True)
         paired = Rows.join([own[_match(own, other)] for own, other in pairs])
-        return replace(paired, regions=like.regions)
+        return replace(paired, regions=like.regions, detection_loss=output.loss)
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
-        labels = [
-            {"class_labels": boxes.labels, "boxes": box_convert(boxes.xyxy, "xyxy", "cxcywh")}
-            for boxes in map(Boxes.trainable, targets)
-        ]
+        labels = _labels(targets)
         output = self.network(pixel_values=pixels, labels=labels)
         loss = self._weighted(output.loss, output.loss_dict)
         if not getattr(self.network.config, "two_stage", False):
@@ -106,6 +106,13 @@ class DetrAdapter(Adapter):
         else:
             boxes, (scores, labels) = rows.boxes[:, 0], probs.max(1)
         return Boxes.detected(boxes.clamp(0, 1), labels, scores)
+
+
+def _labels(targets: Sequence[Boxes]) -> list[dict[str, Tensor]]:
+    return [
+        {"class_labels": boxes.labels, "boxes": box_convert(boxes.xyxy, "xyxy", "cxcywh")}
+        for boxes in map(Boxes.trainable, targets)
+    ]
 
 
 @torch.no_grad()

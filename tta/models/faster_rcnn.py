@@ -57,16 +57,14 @@ class FasterRCNNAdapter(Adapter):
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         images, maps = self._maps(pixels)
         heads, scale = self.network.roi_heads, pixels.new_tensor(size_of(pixels) * 2)
-        proposal_loss = None
+        detection_loss = None
         if like is None:
             with torch.no_grad():
                 proposals, _ = self.network.rpn.eval()(images, maps)
         else:
             proposals = [rows.regions * scale for rows in like.split()]
-            if torch.is_grad_enabled():
-                found = [self.decode(rows, size_of(pixels)) for rows in like.split()]
-                confident = [boxes[boxes.scores > CONFIDENT] for boxes in found]
-                proposal_loss = self._proposal_loss(images, maps, _targets(confident, pixels))
+        if confident := self._confident(like, size_of(pixels), CONFIDENT):
+            detection_loss = self._proposal_loss(images, maps, _targets(confident, pixels))
         features = heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
         logits, deltas = heads.box_predictor(features)
         regions = torch.cat(proposals)
@@ -80,7 +78,7 @@ class FasterRCNNAdapter(Adapter):
             regions / scale,
             boxes[:, 1:] / scale,
             features,
-            proposal_loss,
+            detection_loss,
         )
 
     def _proposal_loss(

@@ -29,8 +29,9 @@ class Rows:
     regions: Tensor  # (N, 4): where each row looks: its cell, its proposal or its query's box.
     boxes: Tensor | None = None  # (N, classes, 4), or (N, 1, 4) if all classes share one box.
     features: Tensor | None = None  # (N, D): the input of the class layer.
-    # Paired rows bypass a detector's proposal stage. This loss teaches it the same objects.
-    proposal_loss: Tensor | None = None
+    # For paired rows with gradients: the detector's own loss on the other side's confident
+    # detections. It trains what pairing bypasses: proposing, or which query claims an object.
+    detection_loss: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -41,7 +42,7 @@ class Rows:
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Rows":
         fields = {name: getattr(self, name) for name in _PER_ROW}
         changed = {name: change(field) for name, field in fields.items() if field is not None}
-        return replace(self, proposal_loss=None, **changed)  # type: ignore[arg-type]
+        return replace(self, detection_loss=None, **changed)  # type: ignore[arg-type]
 
     def split(self) -> list["Rows"]:
         """The rows of each image, as batches of one."""
@@ -61,9 +62,9 @@ class Rows:
             images.append(part.image + count)
             count += part.image_count
         fields["image"] = torch.cat(images)
-        losses = [p.proposal_loss * p.image_count for p in parts if p.proposal_loss is not None]
+        losses = [p.detection_loss * p.image_count for p in parts if p.detection_loss is not None]
         if losses:
-            fields["proposal_loss"] = torch.stack(losses).sum() / count
+            fields["detection_loss"] = torch.stack(losses).sum() / count
         return replace(parts[0], image_count=count, **fields)  # type: ignore[arg-type]
 
     def mirror(self) -> "Rows":
