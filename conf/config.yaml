@@ -23,6 +23,7 @@ hydra:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-${method.name}-${dataset.name}
   sweep:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-sweep
+  output_subdir: null  # config.json holds the resolved config.
   job:
     name: run
   job_logging:

@@ -4,6 +4,7 @@ import json
 import struct
 
 import pytest
+from omegaconf import OmegaConf
 from wandb.proto.wandb_internal_pb2 import Record
 
 from tests.helpers import QUICK, shell
@@ -79,6 +80,9 @@ def test_both_stages_and_the_scores_reach_wandb(sweep):
         ("methd=tent", "Did you mean method?"),
         ("method=tentt", "There is no method=tentt. Did you mean tent?"),
         ("method.student.epoch=3", "Did you mean method.student.epochs?"),
+        ("dataset.fogg=0", "Did you mean dataset.fog?"),
+        ("method.lr=1", "another choice, such as method=finetune"),
+        ("seed=1,2", "Add -m"),
         ("budget", "key=value"),
         ("dataset=city2foggy", "cityscapes/gtFine/val\nRegister at https://www.cityscapes-dataset"),
     ],
@@ -89,3 +93,9 @@ def test_mistakes_get_a_short_message(tmp_path, override, message):
     assert message in process.stderr
     assert "Traceback" not in process.stderr
     assert len(process.stderr.splitlines()) < 10
+
+
+@pytest.mark.parametrize("path", ["~/données (1)/epoch=3.safetensors", "my models/a.safetensors"])
+def test_awkward_paths_need_no_second_quotes(tmp_path, path):
+    process = shell(tmp_path, f"checkpoint={path}", "--cfg", "job")
+    assert OmegaConf.create(process.stdout).checkpoint == path

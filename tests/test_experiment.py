@@ -27,11 +27,29 @@ def predictions(folder):
 @pytest.mark.parametrize("architecture", TINY)
 def test_saved_weights_reproduce_the_reported_score(run, architecture):
     first, folder = run("method=test", architecture=architecture)
+    assert sum(map(len, predictions(folder).values())) > 200  # Bytes: something was predicted.
     checkpoint = f"checkpoint={folder / 'adapted.safetensors'}"
     second, again = run("method=source", checkpoint, architecture=architecture)
     assert second["source"] == first["adapted"]
-    assert predictions(again) == predictions(folder) != {}
+    assert predictions(again) == predictions(folder)
     assert changed(load_file(first["source_model"]), load_file(folder / "adapted.safetensors"))
+
+
+def test_a_checkpoint_refuses_options_that_it_was_not_trained_with(run):
+    _, folder = run("method=source")
+    anchors = "architecture.model.anchor_sizes=[[1,2],[3,4],[5,6]]"
+    with pytest.raises(InputError, match=r"trained with architecture.model.anchor_sizes=\[\[12"):
+        run(f"checkpoint={folder}", anchors)
+
+
+@pytest.mark.parametrize("architecture", TINY)
+def test_a_diverging_run_ends_with_finite_weights_and_a_warning(run, architecture):
+    """F7"""
+    result, folder = run(
+        "method=finetune", "method.lr=1e30", "batch_size=2", architecture=architecture
+    )
+    assert "not finite" in result["warnings"][0]
+    assert all(w.isfinite().all() for w in load_file(folder / "adapted.safetensors").values())
 
 
 def test_a_seed_repeats_with_or_without_logging(run):
@@ -111,6 +129,7 @@ def test_a_finished_run_is_never_overwritten(run):
         ("+method.anneall=true", "Did you mean anneal"),
         ("+method.student.rate=1", "method.student.rate"),
         ("architecture.training.epochs=0", "architecture.training.epochs=0"),
+        ("checkpoint=''", "checkpoint= is not valid"),
         ("architecture=drn", "is a detection task"),
         ("checkpoint=weights/best.pth", "There is no file"),
     ],

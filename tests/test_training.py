@@ -32,14 +32,20 @@ def test_the_cache_key_covers_data_architecture_and_recipe_but_not_the_run(run):
     def source(*overrides):
         return run("method=source", *overrides)[0]["source_model"]
 
-    assert source() == source("seed=5", "budget=2", "dataset.fog=0.01", "split=dev")
+    assert source() == source("seed=5", "budget=2", "dataset.fog=0.01")
     changes = ["dataset.pool_size=5", "image_size=48", "architecture.model.channels=16"]
     changes += ["architecture.training.lr=0.1", "architecture.training.seed=1"]
     assert len({source(), *map(source, changes)}) == 6
 
 
-def test_divergence_fails_and_caches_nothing(run, tmp_path):
+@pytest.mark.parametrize("architecture", ["drn", "two_stage"])
+def test_divergence_fails_and_caches_nothing(run, tmp_path, architecture):
     """F7"""
     with pytest.raises(InputError, match=r"diverged at step \d"):
-        run(*RECIPE, "architecture.training.lr=1e30", f"cache_dir={tmp_path}", architecture="drn")
+        run(
+            *RECIPE,
+            "architecture.training.lr=1e30",
+            f"cache_dir={tmp_path}",
+            architecture=architecture,
+        )
     assert not list(tmp_path.rglob("*.safetensors"))

@@ -9,7 +9,9 @@ from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException, MissingConfigException
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -22,6 +24,8 @@ CONF = next(
     p / "conf" for p in Path(__file__).resolve().parents if (p / "conf/config.yaml").exists()
 )
 
+PATH_OPTIONS = ("checkpoint", "data_root", "cache_dir")
+
 register_resolvers()
 
 
@@ -31,11 +35,17 @@ def _job(config: DictConfig) -> None:
 
     folder = Path(HydraConfig.get().runtime.output_dir)
     values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-    print(summary(run(values, folder), folder))
+    try:
+        print(summary(run(values, folder), folder))
+    except Exception as error:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra raises only the first, at the end.
+            print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr)
+        raise
 
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
+    sys.argv[1:] = map(_quote_path, sys.argv[1:])
     try:
         _job()
     except InputError as error:
@@ -49,25 +59,51 @@ def main() -> None:
         sys.exit(130)
 
 
+def _quote_path(argument: str) -> str:
+    """Quote a path that Hydra's grammar rejects, such as one with ~, =, brackets or accents."""
+    key, _, value = argument.partition("=")
+    if key in PATH_OPTIONS:
+        try:
+            OverridesParser.create().parse_overrides([argument])
+        except OverrideParseException:
+            return f'{key}="{value}"'
+    return argument
+
+
 def _explain(error: Exception) -> str:
     message = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"There is no {group}={name}. {suggest(name, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read {error.override}. Write key=value, or 'key=\"value\"' for a value "
+            "with special characters."
+        )
+    if message.startswith("Ambiguous value"):
+        return f"{message.splitlines()[0]}. Add -m to run each value, or write a list as [a,b]."
     if wrong := re.match(r"Could not override '([^']+)'", message):
-        return f"There is no option {wrong[1]}. {suggest(wrong[1], _options(wrong[1]))}"
-    return f"{message.splitlines()[0]}\nOptions are written key=value; --help lists them."
+        options = _options(wrong[1])
+        if wrong[1] in options:
+            return f"{wrong[1]} is an option of another choice, such as {options[wrong[1]]}."
+        return f"There is no option {wrong[1]}. {suggest(wrong[1], options)}"
+    return f"{message.splitlines()[0]}\n--help lists the options."
 
 
-def _options(near: str) -> set[str]:
-    """The keys of the config group that `near` starts with, or else the top-level keys."""
+def _options(near: str) -> dict[str, str]:
+    """The keys of the group that `near` starts with, each with a choice that has it."""
     group, dot, _ = near.partition(".")
-    if dot and (CONF / group).is_dir():
-        return {key for file in (CONF / group).glob("*.yaml") for key in _keys(file, f"{group}.")}
-    return {*_keys(CONF / "config.yaml", ""), *(p.name for p in CONF.iterdir() if p.is_dir())}
+    if not (dot and (CONF / group).is_dir()):
+        groups = [path.name for path in CONF.iterdir() if path.is_dir()]
+        return dict.fromkeys([*_keys(CONF / "config.yaml"), *groups], "the defaults")
+    return {
+        f"{group}.{key.removeprefix(f'{group}.')}": f"{group}={file.stem}"
+        for file in sorted((CONF / group).glob("*.yaml"), reverse=True)
+        for key in _keys(file)
+    }
 
 
-def _keys(source: Any, prefix: str) -> Iterator[str]:
+def _keys(source: Any, prefix: str = "") -> Iterator[str]:
     values: Any = (
         OmegaConf.to_container(OmegaConf.load(source)) if isinstance(source, Path) else source
     )

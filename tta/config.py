@@ -33,6 +33,14 @@ class Architecture(BaseModel, extra="forbid"):
     model: dict[str, Any]
     training: dict[str, Any]
 
+    def definition(self) -> dict[str, Any]:
+        """What weights belong to. Some of it, such as anchor sizes, leaves no trace in them."""
+        return {"architecture": self.name} | {
+            f"architecture.model.{key}": value
+            for key, value in self.model.items()
+            if key != "_target_"
+        }
+
 
 class Dataset(BaseModel, extra="allow"):
     """Its other keys go to the function that `_target_` names."""
@@ -50,7 +58,7 @@ class Settings(BaseModel, extra="forbid"):
     method: dict[str, Any]
     protocol: dict[str, Any]
     logger: dict[str, Any]
-    checkpoint: str | None
+    checkpoint: Annotated[str, Field(min_length=1)] | None
     budget: Count | None
     batch_size: Count
     seed: Annotated[int, Field(ge=0, lt=2**63)]

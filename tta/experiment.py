@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -50,9 +51,10 @@ def run(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     resolved = settings.model_dump(mode="json")
     write_json(folder / "config.json", resolved)
     write_result(folder, "running", identity)
-    logger: Logger = instantiate(settings.logger, "logger")
-    logger.start("{method}-{dataset}-{seed}".format(**identity), resolved, folder)
+    logger = Logger()
     try:
+        logger = instantiate(settings.logger, "logger")
+        logger.start("{method}-{dataset}-{seed}".format(**identity), resolved, folder)
         result = write_result(folder, "completed", identity | _execute(settings, folder, logger))
     except BaseException as error:
         write_result(folder, "failed", identity | {"error": f"{type(error).__name__}: {error}"})
@@ -73,7 +75,9 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
     dtype = choose_dtype(settings.precision, device)
     benchmark = _benchmark(settings)
     split = draw_split(benchmark, settings.split, settings.budget, settings.seed)
-    write_json(folder / "split.json", {k: [s.name for s in v] for k, v in vars(split).items()})
+    benchmark = replace(benchmark, source=split.source)
+    parts = {"adapt": split.adapt, "scored": split.scored}
+    write_json(folder / "split.json", {k: [s.name for s in part] for k, part in parts.items()})
     resolution = Resolution(settings.image_size, architecture.longest_side)
     pool, scored = Images(split.adapt, resolution), Images(split.scored, resolution)
 
@@ -110,7 +114,9 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
         "versions": {name: version(name) for name in ("torch", "torchvision", "transformers")},
     }
     logger.picture(_draw(folder, result, outcome, scored))
-    save_checkpoint(folder / "adapted.safetensors", method.model, source.statistics)
+    save_checkpoint(
+        folder / "adapted.safetensors", method.model, source.statistics, architecture.definition()
+    )
     seconds = outcome.seconds | {"total": time.perf_counter() - start}
     return result | {"seconds": seconds, "peak_memory_mb": _peak_memory_mb()}
 

@@ -36,9 +36,11 @@ class SourceModel:
 def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceModel:
     """Load a safetensors file, or a transformers model by its folder or hub name."""
     path, family = Path(name).expanduser(), settings.architecture.family
+    if (path / "adapted.safetensors").is_file():  # A run's folder.
+        path /= "adapted.safetensors"
     if path.is_file():
         checkpoint = read_checkpoint(path)
-        _check_family(name, checkpoint.family or family, family)
+        checkpoint.require_definition(settings.architecture.definition())
         if checkpoint.blueprint:
             model = instantiate(
                 {"_target_": "tta.models.detr.from_blueprint"}, blueprint=checkpoint.blueprint
@@ -60,16 +62,11 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
     model = instantiate(
         {"_target_": "tta.models.detr.from_hub"}, name=str(path) if is_folder else name
     )
-    _check_family(name, model.family, family)
-    return SourceModel(model, {}, name)
-
-
-def _check_family(name: str, found: str, wanted: str) -> None:
-    if found != wanted:
+    if model.family != family:
         raise InputError(
-            f"checkpoint={name} is a {found}, but the architecture is a {wanted}. "
-            f"Set architecture= to {found} or one of its presets."
+            f"{name} is a {model.family}, not a {family}. Add architecture={model.family}."
         )
+    return SourceModel(model, {}, name)
 
 
 def _build(settings: Settings, **arguments: object) -> Adapter:
@@ -108,6 +105,6 @@ def trained_weights(
             statistics = measure_statistics(model, batches)
             if not recipe.batch_statistics:
                 restate_statistics(model.network, statistics)
-            save_checkpoint(weights, model, statistics)
+            save_checkpoint(weights, model, statistics, settings.architecture.definition())
             snapshot.unlink(missing_ok=True)
     return weights

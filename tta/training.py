@@ -59,6 +59,11 @@ def _optimizer(model: Adapter, recipe: Recipe) -> torch.optim.Optimizer:
     if not recipe.batch_statistics:
         for norm in batch_norms(model).values():
             norm.requires_grad_(False)
+    for part in recipe.lr_factors or {}:
+        if not any(part in name for name, _ in model.network.named_parameters()):
+            raise InputError(
+                f"No weight's name contains {part}. Correct architecture.training.lr_factors."
+            )
     groups: dict[float, list[torch.nn.Parameter]] = {}
     for name, parameter in model.network.named_parameters():
         factor = next((f for part, f in (recipe.lr_factors or {}).items() if part in name), 1.0)

@@ -164,3 +164,9 @@ def test_real_dawn_reads_whole_with_no_image_on_both_sides(real_data):
     )
     labels = torch.cat([everything.label(index).labels for index in range(283)])
     assert labels.unique().tolist() == list(range(6))
+
+
+def test_separate_crowds_get_separate_boxes(tmp_path):
+    ids = np.array([[26, 7, 7, 26]], np.uint16)
+    boxes = cityscapes.read_boxes(png(tmp_path / "i.png", ids), (4, 1))
+    assert boxes.pixels((4, 1)).tolist() == [[0, 0, 1, 1], [3, 0, 4, 1]]

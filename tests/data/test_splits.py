@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 
-from tta.data.samples import Benchmark
+from tta.data.samples import Benchmark, Sample
 from tta.data.splits import draw_split
 from tta.errors import InputError
 
-BENCHMARK = Benchmark("detection", [], [], pool=range(300), scored=range(300, 310))
+FRAMES = [Sample(Path(), str(n), Path(str(n)), print) for n in range(310)]
+BENCHMARK = Benchmark("detection", [], FRAMES[:300], FRAMES[:300], FRAMES[300:])
 
 
 def test_smaller_budgets_are_subsets_and_the_scored_set_is_fixed():
@@ -12,12 +15,14 @@ def test_smaller_budgets_are_subsets_and_the_scored_set_is_fixed():
     other = draw_split(BENCHMARK, "test", 8, seed=2)
     assert set(small.adapt) < set(large.adapt)
     assert set(small.adapt) != set(other.adapt)
-    assert small.scored == other.scored == list(range(300, 310))
+    assert small.scored == other.scored == FRAMES[300:]
+    assert small.source == FRAMES[:300]
 
 
 def test_dev_halves_the_pool_and_leaves_the_test_images_alone():
     split = draw_split(BENCHMARK, "dev", None, seed=3)
-    assert (sorted(split.adapt), split.scored) == (list(range(150)), list(range(150, 300)))
+    assert set(split.adapt) == set(split.source) == set(FRAMES[:150])
+    assert split.scored == FRAMES[150:300]
 
 
 def test_the_budget_defaults_to_256_and_cannot_exceed_the_pool():

@@ -1,4 +1,4 @@
-from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -38,31 +38,48 @@ def test_pooled_consistency_puts_the_predictor_on_the_weak_view(pixels, monkeypa
     assert consistency([0])["consistency"].item() == (4 - 5 * 2) ** 2
 
 
+def watch_teacher(method):
+    """A list that gets the teacher and its first weights when `fit` starts to train it."""
+    seen, train = [], method.train_teacher
+
+    def spy(teacher, images):
+        seen.extend([teacher, weights(teacher)])
+        return train(teacher, images)
+
+    method.train_teacher = spy
+    return seen
+
+
+def run_until(key, epochs):
+    next(values for values in epochs if key in values)
+
+
 @pytest.mark.parametrize("architecture", TINY)
 def test_stage_one_moves_only_the_teachers_encoder(architecture):
-    student = tiny_model(architecture)
-    before, teacher = weights(student), deepcopy(student)
-    list(build_method("test", student).train_teacher(teacher, random_images(6)))
-    encoder = set(map(id, teacher.encoder().parameters()))
-    moved = changed(before, weights(teacher))
+    method = build_method("test", tiny_model(architecture))
+    seen = watch_teacher(method)
+    run_until("teacher/epoch", method.fit(random_images(4)))
+    teacher, start = seen
+    encoder = set(teacher.encoder().parameters())
+    moved = changed(start, weights(teacher))
     assert moved
-    assert moved <= {name for name, p in teacher.named_parameters() if id(p) in encoder}
-    assert not changed(before, weights(student))
+    assert moved <= {name for name, p in teacher.named_parameters() if p in encoder}
+    assert not changed(start, weights(method.model))
 
 
-@pytest.mark.parametrize("name", ["test", "test_paper"])
-def test_the_frozen_teacher_stays_bit_identical_and_runs_once(name):
+def test_the_frozen_teacher_stays_bit_identical_and_labels_each_view_once():
     """F4"""
-    method, images, calls = build_method(name, tiny_model("drn")), random_images(2), []
-    teacher = deepcopy(method.model)
+    method, calls = build_method("test", tiny_model("drn")), []
+    method.student_stage = replace(method.student_stage, epochs=3)
+    seen, epochs = watch_teacher(method), method.fit(random_images(2))
+    run_until("teacher/epoch", epochs)
+    teacher, start = seen
     teacher.register_forward_hook(lambda *_: calls.append(1))
-    before = weights(teacher)
-    labels = method.label(teacher, None, images, severity=1)
+    trained = weights(teacher)
+    assert len(list(epochs)) == 3
     assert len(calls) == len(method.labelling.scales)
-    list(method.train_student(labels, images, severity=1))
-    assert len(calls) == len(method.labelling.scales)
-    assert not changed(before, weights(teacher))
-    assert changed(before, weights(method.model))
+    assert not changed(trained, weights(teacher))
+    assert changed(start, weights(method.model))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_a_bare_state_dict_loads_without_batch_counters(tmp_path):
 
 def test_a_misfit_names_the_weight_and_both_shapes(tmp_path):
     model = tiny_model("drn")
-    save_checkpoint(tmp_path / "w.safetensors", model, {})
+    save_checkpoint(tmp_path / "w.safetensors", model, {}, {})
     model.network.seg = torch.nn.Conv2d(96, 19, 1)
     with pytest.raises(InputError, match=r"seg.bias is \(3,\), not \(19,\)"):
         read_checkpoint(tmp_path / "w.safetensors").load_into(model)

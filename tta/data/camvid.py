@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 from tta.data.folders import list_samples, require_folders
 from tta.data.images import read_mask
+from tta.data.regions import region_boxes
 from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
 from tta.errors import InputError
 from tta.files import Folder
@@ -40,9 +40,9 @@ def read_boxes(path: Path, size: Size) -> Boxes:
     objects = []
     for label, parts in enumerate(OBJECTS.values()):
         pixels = np.isin(mask, [CLASSES.index(part) for part in parts])
-        for rows, columns in ndimage.find_objects(ndimage.label(pixels, np.ones((3, 3)))[0]):
-            if columns.stop - columns.start >= min_width and rows.stop - rows.start >= min_height:
-                objects.append(((columns.start, rows.start, columns.stop, rows.stop), label, False))
+        for box in region_boxes(pixels):
+            if box[2] - box[0] >= min_width and box[3] - box[1] >= min_height:
+                objects.append((box, label, False))
     return Boxes.labelled(objects, size)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tta.data.folders import list_samples, require_folders
 from tta.data.images import read_mask
+from tta.data.regions import box_of, region_boxes
 from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
 from tta.errors import InputError
 from tta.files import Folder
@@ -48,12 +49,13 @@ def read_classes(path: Path, size: Size) -> Tensor:
 
 def read_boxes(path: Path, size: Size) -> Boxes:
     """Boxes around instances: 26001 is one car, and a bare 26 is a crowd of them."""
-    objects = []
-    for value, extent in enumerate(ndimage.find_objects(read_mask(path, size)), start=1):
+    ids, objects = read_mask(path, size), []
+    for value, extent in enumerate(ndimage.find_objects(ids), start=1):
         crowd = value < 1000
         if extent and (label := _OBJECT_INDEX.get(value if crowd else value // 1000)) is not None:
-            rows, columns = extent
-            objects.append(((columns.start, rows.start, columns.stop, rows.stop), label, crowd))
+            # All crowds of a class share one value, and one box would cover the gaps between them.
+            boxes = region_boxes(ids == value) if crowd else [box_of(extent)]
+            objects += [(box, label, crowd) for box in boxes]
     return Boxes.labelled(objects, size)
 
 

@@ -13,6 +13,7 @@ DEFAULT_BUDGET = 256
 
 @dataclass(frozen=True)
 class Split:
+    source: Sequence[Sample]
     adapt: Sequence[Sample]
     scored: Sequence[Sample]
 
@@ -37,4 +38,7 @@ def draw_split(
             f"Use budget={len(pool)} or less."
         )
     random.Random(seed).shuffle(pool)
-    return Split(pool[: budget or DEFAULT_BUDGET], scored)
+    # A foggy pool shows the source's own scenes, and no scored scene may be trained on.
+    held_out = {sample.label_path for sample in scored}
+    source = [sample for sample in benchmark.source if sample.label_path not in held_out]
+    return Split(source, pool[: budget or DEFAULT_BUDGET], scored)

@@ -26,8 +26,16 @@ class Checkpoint:
     weights: dict[str, Tensor]
     statistics: dict[str, Moments]  # Each norm layer's inputs, measured on source images.
     classes: list[str] | None = None
-    family: str | None = None
+    definition: dict[str, Any] | None = None  # The options that the network was built with.
     blueprint: dict[str, Any] | None = None
+
+    def require_definition(self, current: Mapping[str, Any]) -> None:
+        for option, value in (self.definition or {}).items():
+            if current.get(option) != value:
+                raise InputError(
+                    f"{self.path} was trained with {option}={value}, but this run has "
+                    f"{current.get(option)}. Set the option as it was."
+                )
 
     def load_into(self, model: Adapter) -> None:
         """Load every weight, or name those that do not fit."""
@@ -54,7 +62,9 @@ class Checkpoint:
         model.network.load_state_dict(weights)
 
 
-def save_checkpoint(path: Path, model: Adapter, statistics: Mapping[str, Moments]) -> None:
+def save_checkpoint(
+    path: Path, model: Adapter, statistics: Mapping[str, Moments], definition: Mapping[str, Any]
+) -> None:
     tensors = dict(model.network.state_dict())
     for name, moments in statistics.items():
         tensors |= {
@@ -64,7 +74,7 @@ def save_checkpoint(path: Path, model: Adapter, statistics: Mapping[str, Moments
     description = {
         "format": FORMAT,
         "classes": model.classes,
-        "family": model.family,
+        "definition": definition,
         "blueprint": model.blueprint(),
     }
     # Copies, because safetensors refuses tied weights and channels-last strides.
@@ -80,8 +90,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             description = json.loads((file.metadata() or {}).get(DESCRIPTION, "{}"))
     except SafetensorError as error:
         raise InputError(
-            f"{path} is not a whole safetensors file: {error}\n"
-            "Copy it again, or save the network's state dict with safetensors.torch.save_file."
+            f"{path} is not a whole safetensors file: {error}\nIf it is a .pth or another pickle, "
+            "save its state dict with safetensors.torch.save_file. If not, copy it again."
         ) from error
     if description.pop("format", FORMAT) > FORMAT:
         raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")

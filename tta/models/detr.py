@@ -59,9 +59,20 @@ class DetrAdapter(Adapter):
         maps = maps if self.deformable else maps[-1:]
         return [project(level) for project, level in zip(self._projections(), maps, strict=False)]
 
+    def _run(self, pixels: Tensor, labels: Any) -> Any:
+        """transformers' loss raises on NaN boxes, where a training loop expects a NaN loss."""
+        try:
+            return self.network(pixel_values=pixels, labels=labels)
+        except ValueError:
+            output = self.network(pixel_values=pixels)
+            if output.pred_boxes.isfinite().all() and output.logits.isfinite().all():
+                raise
+            output.loss, output.loss_dict = output.logits.sum() * math.nan, {}
+            return output
+
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         confident = self._confident(like, size_of(pixels), CONFIDENT[self.family])
-        output = self.network(pixel_values=pixels, labels=confident and _labels(confident))
+        output = self._run(pixels, confident and _labels(confident))
         boxes = box_convert(output.pred_boxes.flatten(0, 1), "cxcywh", "xyxy")
         rows = Rows(
             output.logits.flatten(0, 1),
@@ -80,9 +91,9 @@ class DetrAdapter(Adapter):
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
         labels = _labels(targets)
-        output = self.network(pixel_values=pixels, labels=labels)
+        output = self._run(pixels, labels)
         loss = self._weighted(output.loss, output.loss_dict)
-        if not getattr(self.network.config, "two_stage", False):
+        if not getattr(self.network.config, "two_stage", False) or not loss.isfinite():
             return loss
         # transformers leaves the first stage untrained. Its one class is "any object".
         logits, boxes = output.enc_outputs_class[..., :1], output.enc_outputs_coord_logits.sigmoid()
@@ -105,7 +116,8 @@ class DetrAdapter(Adapter):
             boxes, labels = rows.boxes[best // probs.shape[1], 0], best % probs.shape[1]
         else:
             boxes, (scores, labels) = rows.boxes[:, 0], probs.max(1)
-        return Boxes.detected(boxes.clamp(0, 1), labels, scores)
+        finite = (scores + boxes.sum(1)).isfinite()
+        return Boxes.detected(boxes.clamp(0, 1), labels, scores)[finite]
 
 
 def _labels(targets: Sequence[Boxes]) -> list[dict[str, Tensor]]:

@@ -18,6 +18,7 @@ from torchvision.ops import MultiScaleRoIAlign, batched_nms
 
 from tta.data.images import size_of
 from tta.data.samples import Boxes, Size
+from tta.errors import InputError
 from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
 from tta.models.rows import Rows
@@ -130,6 +131,11 @@ def faster_rcnn(
     sampled_proposals: PositiveInt,
 ) -> FasterRCNNAdapter:
     """The pyramid has a level for each ResNet stage named, and one more on top."""
+    if len(anchor_sizes) != len(stages) + 1 or len(set(map(len, anchor_sizes))) != 1:
+        raise InputError(
+            f"{len(stages)} stages give {len(stages) + 1} pyramid levels. Set "
+            "architecture.model.anchor_sizes to that many lists of equal length."
+        )
     body = backbone.build(initialise, out_indices=tuple(stages))
     levels = {f"layer{stage}": str(level) for level, stage in enumerate(stages)}
     network = FasterRCNN(

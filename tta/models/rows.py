@@ -30,7 +30,7 @@ class Rows:
     boxes: Tensor | None = None  # (N, classes, 4), or (N, 1, 4) if all classes share one box.
     features: Tensor | None = None  # (N, D): the input of the class layer.
     # For paired rows with gradients: the detector's own loss on the other side's confident
-    # detections. It trains what pairing bypasses: proposing, or which query claims an object.
+    # detections. It trains what pairing bypasses: the RPN, or which query claims an object.
     detection_loss: Tensor | None = None
 
     def __len__(self) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tta.errors import InputError
+
 
 class Logger:
     """Logs nothing; the run's folder is the only record."""
@@ -27,6 +29,7 @@ class WandbLogger(Logger):
 
     def __init__(self, project: str, entity: str | None, images: bool) -> None:
         self.project, self.entity, self.images = project, entity, images
+        self.run: Any = None
 
     def start(self, name: str, config: Mapping[str, Any], folder: Path) -> None:
         import wandb  # Slow to import, and logger=none does not need it.
@@ -38,16 +41,21 @@ class WandbLogger(Logger):
             or os.environ.get("WANDB_IDENTITY_TOKEN_FILE")
             or read_netrc_auth(host=settings.base_url)
         )
-        self.run = wandb.init(
-            project=self.project,
-            entity=self.entity,
-            name=name,
-            config=dict(config),
-            dir=folder,
-            mode="offline" if settings.mode == "online" and not has_credentials else None,
-            reinit="create_new",
-            settings=wandb.Settings(console="off"),
-        )
+        try:
+            self.run = wandb.init(
+                project=self.project,
+                entity=self.entity,
+                name=name,
+                config=dict(config),
+                dir=folder,
+                mode="offline" if settings.mode == "online" and not has_credentials else None,
+                reinit="create_new",
+                settings=wandb.Settings(console="off"),
+            )
+        except wandb.Error as error:
+            raise InputError(
+                f"W&B did not start: {error}\nMend that, or use WANDB_MODE=offline or logger=none."
+            ) from error
 
     def record(self, values: Mapping[str, Any]) -> None:
         # W&B counts the steps itself, so a stage that starts again at epoch 1 loses nothing.
@@ -60,4 +68,5 @@ class WandbLogger(Logger):
             self.run.log({path.stem: wandb.Image(str(path))})
 
     def finish(self, failed: bool) -> None:
-        self.run.finish(exit_code=int(failed))
+        if self.run is not None:
+            self.run.finish(exit_code=int(failed))
