@@ -32,6 +32,7 @@ LEVELS = (
 
 
 def _unit(inputs: int, outputs: int, kernel: int, stride: int, dilation: int) -> nn.Sequential:
+    dilation = dilation if kernel > 1 else 1
     padding = dilation * (kernel // 2)
     conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
     nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
