@@ -42,7 +42,6 @@ def sweep(tmp_path_factory):
 
 
 def test_each_job_is_its_own_offline_wandb_run(sweep):
-    """F30"""
     runs = [next(r.run for r in wandb_records(job) if r.HasField("run")) for job in sweep[1]]
     assert len({run.run_id for run in runs}) == 3
     assert [values(run.config.update)["budget"] for run in runs] == [2, 99, 3]
@@ -50,7 +49,6 @@ def test_each_job_is_its_own_offline_wandb_run(sweep):
 
 
 def test_a_failed_job_is_marked_and_the_next_one_runs(sweep):
-    """F31"""
     process, jobs = sweep
     assert process.returncode == 1
     assert "budget=6 or less" in process.stderr
@@ -63,7 +61,6 @@ def test_a_failed_job_is_marked_and_the_next_one_runs(sweep):
 
 
 def test_both_stages_and_the_scores_reach_wandb(sweep):
-    """F32"""
     job = sweep[1][2]
     history = [values(r.history.item) for r in wandb_records(job) if r.HasField("history")]
     assert [point["_step"] for point in history] == list(range(len(history)))

@@ -44,7 +44,6 @@ def test_a_checkpoint_refuses_options_that_it_was_not_trained_with(run):
 
 @pytest.mark.parametrize("architecture", TINY)
 def test_a_diverging_run_ends_with_finite_weights_and_a_warning(run, architecture):
-    """F7"""
     result, folder = run(
         "method=finetune", "method.lr=1e30", "batch_size=2", architecture=architecture
     )
@@ -53,7 +52,6 @@ def test_a_diverging_run_ends_with_finite_weights_and_a_warning(run, architectur
 
 
 def test_a_seed_repeats_with_or_without_logging(run):
-    """F15"""
     logged = [option for option in QUICK if option != "logger=none"]
     runs = [run("seed=1"), run("seed=1", "logger.images=true", quick=logged), run("seed=2")]
     first, repeat, other = (load_file(folder / "adapted.safetensors") for _, folder in runs)

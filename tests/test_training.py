@@ -40,7 +40,6 @@ def test_the_cache_key_covers_data_architecture_and_recipe_but_not_the_run(run):
 
 @pytest.mark.parametrize("architecture", ["drn", "two_stage"])
 def test_divergence_fails_and_caches_nothing(run, tmp_path, architecture):
-    """F7"""
     with pytest.raises(InputError, match=r"diverged at step \d"):
         run(
             *RECIPE,

@@ -18,9 +18,8 @@ from pydantic import (
 )
 
 from tta.errors import InputError
-from tta.files import Folder
+from tta.options import Count, Folder
 
-Count = Annotated[int, Field(ge=1, strict=True)]
 Side = Annotated[int, Field(ge=32, le=8192)]
 
 

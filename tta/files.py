@@ -6,12 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import AfterValidator
-
-# A shell leaves the ~ in key=~/path alone.
-Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 @contextmanager

@@ -42,9 +42,9 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
         checkpoint = read_checkpoint(path)
         checkpoint.require_definition(settings.architecture.definition())
         if checkpoint.blueprint:
-            model = instantiate(
-                {"_target_": "tta.models.detr.from_blueprint"}, blueprint=checkpoint.blueprint
-            )
+            from tta.models.detr import from_blueprint  # transformers is slow to import.
+
+            model: Adapter = from_blueprint(checkpoint.blueprint)
         else:
             classes = checkpoint.classes or benchmark.classes
             model = _build(settings, classes=classes, initialise=False)
@@ -59,9 +59,9 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
             f"There is no file {path.absolute()}. Set checkpoint= to a .safetensors file, "
             "or to the folder or hub name of a transformers model."
         )
-    model = instantiate(
-        {"_target_": "tta.models.detr.from_hub"}, name=str(path) if is_folder else name
-    )
+    from tta.models.detr import from_hub
+
+    model = from_hub(str(path) if is_folder else name)
     if model.family != family:
         raise InputError(
             f"{name} is a {model.family}, not a {family}. Add architecture={model.family}."

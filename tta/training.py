@@ -17,9 +17,9 @@ from tta.data.augment import Scales, labelled_views
 from tta.data.images import Images
 from tta.errors import InputError
 from tta.files import atomic
-from tta.methods.base import Fraction
 from tta.models.adapter import Adapter
 from tta.models.norms import batch_norms, batch_statistics
+from tta.options import Fraction
 from tta.progress import progress
 
 SAVE_SECONDS = 30

@@ -7,7 +7,6 @@ from tta.data.samples import Boxes
 
 
 def test_a_box_cropped_to_nothing_goes_with_its_label_and_score():
-    """F6"""
     xyxy = torch.tensor([[0, 0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]])
     boxes = Boxes.detected(xyxy, torch.tensor([4, 5]), torch.tensor([0.25, 0.5]))
     _, kept = crop(torch.zeros(3, 40, 80), boxes, (0, 20), (80, 20))
@@ -17,7 +16,6 @@ def test_a_box_cropped_to_nothing_goes_with_its_label_and_score():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_boxes_and_masks_follow_the_image(seed):
-    """F6"""
     image = torch.zeros(3, 64, 96, dtype=torch.uint8)
     image[:, 20:50, 30:56] = 255
     boxes = Boxes.labelled([((30, 20, 56, 50), 0, False)], (96, 64))

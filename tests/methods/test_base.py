@@ -10,7 +10,7 @@ from tta.methods.base import Method, Schedule
     "poison", [lambda w: w * torch.nan, lambda w: (w - w.detach()).sqrt()], ids=["loss", "gradient"]
 )
 def test_a_bad_step_reaches_neither_weights_nor_optimiser(poison):
-    """F7: with a constant gradient, each healthy Adam step moves a weight by exactly the rate."""
+    """With a constant gradient, each healthy Adam step moves a weight by exactly the rate."""
     method, layer, steps = Method(tiny_model("drn"), batch_size=1), nn.Linear(1, 1, False), []
     nn.init.zeros_(layer.weight)
 

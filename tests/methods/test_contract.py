@@ -33,7 +33,7 @@ def names(model, parameters):
 @pytest.mark.parametrize("architecture", TINY)
 @pytest.mark.parametrize("name", METHODS)
 def test_only_the_declared_weights_move(name, architecture):
-    """F1, F2: five images of two sizes at batch size two end in a batch of one."""
+    """Five images of two sizes at batch size two end in a batch of one."""
     model = tiny_model(architecture)
     before, method = weights(model), build_method(name, model)
     epochs = fit(method, [*random_images(4), *random_images(1, 96, 64)])
@@ -58,14 +58,12 @@ def test_only_the_declared_weights_move(name, architecture):
 
 @pytest.mark.parametrize("name", ["norm", "tent"])
 def test_a_model_with_nothing_to_adapt_is_refused(name):
-    """F1"""
     with pytest.raises(InputError, match="this model has none"):
         build_method(name, pixel_model(nn.Conv2d(3, 3, 1)))
 
 
 @pytest.mark.parametrize("name", ["tent", "test"])
 def test_a_detector_that_proposes_nothing_stays_finite(name):
-    """F5"""
     model = tiny_model("faster_rcnn")
     model.network.rpn.score_thresh = 2
     assert len(model(random_images(2))) == 0

@@ -15,14 +15,13 @@ def box(image, left=0, **fields):
 
 
 def test_no_detections_score_zero_and_empty_images_are_misses():
-    """F26"""
     assert average_precision([box(1)], [], CATEGORIES)["ap50"] == 0
     half = average_precision([box(1), box(2)], [box(1)], CATEGORIES)
     assert half["ap50"] == pytest.approx(100 * 51 / 101)
 
 
 def test_the_truth_scores_100_whatever_its_ids():
-    """F27, F28: ids that are zero or repeat, and no `info` entry anywhere."""
+    """Ids that are zero or repeat, and no `info` entry anywhere."""
     truth = [box(0, id=0), box(0, left=20, id=0), box(1, id=1)]
     scores = average_precision(truth, truth, CATEGORIES)
     assert (scores["ap50"], scores["ap"]) == pytest.approx((100, 100))

@@ -16,7 +16,6 @@ def model(request):
 
 @torch.no_grad()
 def test_rows_do_not_depend_on_the_batch(model):
-    """F13"""
     images = [*random_images(2), *random_images(1, 72, 56), *random_images(1)]
     before = weights(model)
     together, alone = model(images), Rows.join([model([image]) for image in images])
@@ -44,7 +43,6 @@ def test_mirrored_cells_pair_with_the_flipped_map():
 
 
 def test_an_image_without_objects_or_labelled_pixels_has_a_finite_loss(model):
-    """F5"""
     images = random_images(2)
     empty = Boxes.labelled([], (96, 64))
     if model.task == "segmentation":

@@ -20,7 +20,6 @@ from tta.models import norms
     ],
 )
 def test_frozen_and_synchronised_layers_convert_with_equal_outputs(kind):
-    """F1, F3"""
     network, inputs = nn.Sequential(kind(4)).eval(), torch.randn(2, 4, 5, 5)
     for name, tensor in network.state_dict().items():
         if name != "0.num_batches_tracked":
@@ -40,7 +39,6 @@ def test_a_frozen_layer_with_an_activation_is_left_alone():
 
 
 def test_a_single_value_per_channel_uses_stored_statistics():
-    """F2"""
     layer = nn.BatchNorm1d(2).eval()
     with norms.batch_statistics(layer):
         torch.testing.assert_close(

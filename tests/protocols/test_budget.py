@@ -33,7 +33,7 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
 
 
 def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
-    """F8: a model that tells dark from bright, so faintly that shifting beats sharpening."""
+    """A model that tells dark from bright, so faintly that shifting beats sharpening."""
     model = pixel_model(torch.nn.BatchNorm2d(3))
     model.network.body.running_mean.fill_(160.5)
     model.network.body.running_var.fill_(1e8)

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 from torch import Tensor
 from torchvision.transforms import v2
 
 from tta.data.images import resize, resize_label, size_of
 from tta.data.samples import Boxes, Label, Size, mirror
+from tta.options import Fraction
 
 Scales = tuple[PositiveFloat, PositiveFloat]  # The range of a random resizing factor.
-Chance = Annotated[float, Field(ge=0, le=1)]
 
 rand_augment = v2.RandAugment()
 
@@ -22,9 +21,9 @@ rand_augment = v2.RandAugment()
 class Photometric:
     """A strong view that leaves every pixel in its place."""
 
-    jitter: Chance  # The range of brightness, contrast and saturation; hue gets a quarter.
-    greyscale: Chance
-    blur: Chance
+    jitter: Fraction  # The range of brightness, contrast and saturation; hue gets a quarter.
+    greyscale: Fraction
+    blur: Fraction
 
     def __call__(self, image: Tensor) -> Tensor:
         if self.jitter:

@@ -13,7 +13,7 @@ from tta.data.images import read_mask
 from tta.data.regions import region_boxes
 from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
 from tta.errors import InputError
-from tta.files import Folder
+from tta.options import Folder
 
 CLASSES = (
     *("sky", "building", "pole", "road", "pavement", "tree"),

@@ -13,7 +13,7 @@ from tta.data.images import read_mask
 from tta.data.regions import box_of, region_boxes
 from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
 from tta.errors import InputError
-from tta.files import Folder
+from tta.options import Folder
 
 # In train-id order. The last eight have instances.
 LABEL_IDS = {

@@ -7,7 +7,8 @@ from tta.data.folders import list_samples, require_folders
 from tta.data.samples import Benchmark
 from tta.data.voc import read_voc
 from tta.errors import InputError
-from tta.files import Folder, file_digest
+from tta.files import file_digest
+from tta.options import Folder
 
 COCO_IDS = {"person": 1, "bicycle": 2, "car": 3, "motorcycle": 4, "bus": 6, "truck": 8}
 POOL_SIZE = 128

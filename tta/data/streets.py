@@ -11,7 +11,8 @@ from tta.data.cityscapes import FOG_LEVELS, GENERATED_MARKER, city2foggy
 from tta.data.samples import Benchmark, Task
 from tta.data.scenes import draw_scene
 from tta.errors import InputError
-from tta.files import Folder, write_json
+from tta.files import write_json
+from tta.options import Folder
 from tta.progress import progress
 
 VERSION = 1  # Raise it with any change to the pictures.

@@ -7,9 +7,9 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from tta.batches import in_order
-from tta.methods.base import Fraction
 from tta.models.adapter import Adapter
 from tta.models.norms import blend_statistics, has_tracked_statistics, measure_shift
+from tta.options import Fraction
 
 SHIFT_IMAGES = 32
 

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from tta.errors import InputError
@@ -16,7 +15,6 @@ from tta.models.adapter import Adapter
 from tta.progress import progress
 
 WARMUP = 0.2  # Adam's first steps are its largest and least informed.
-Fraction = Annotated[float, Field(ge=0, le=1)]
 Epochs = Iterator[dict[str, float]]  # Values to log, after each epoch.
 
 

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from tta.data.augment import Scales, labelled_views
 from tta.methods.alignment import Alignment
-from tta.methods.base import Epochs, Fraction, Method, Schedule, trainable
+from tta.methods.base import Epochs, Method, Schedule, trainable
 from tta.models.adapter import Adapter
+from tta.options import Fraction
 
 
 class Finetune(Method):

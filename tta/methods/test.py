@@ -17,12 +17,13 @@ from torchvision.transforms.v2.functional import equalize
 from tta.batches import in_order
 from tta.data.augment import Photometric, Scales, coin, rescale, uniform
 from tta.methods.alignment import SHIFT_IMAGES, Alignment, shift_of
-from tta.methods.base import Epochs, Fraction, Method, Schedule, trainable
+from tta.methods.base import Epochs, Method, Schedule, trainable
 from tta.methods.consistency import AnchoredConsistency, PooledConsistency
 from tta.methods.distillation import distillation_losses, pseudo_labels, rebalance
 from tta.models import norms
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
+from tta.options import Fraction
 
 
 @dataclass(frozen=True)

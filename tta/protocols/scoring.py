@@ -16,7 +16,7 @@ from tta.data.images import Images
 from tta.data.samples import Benchmark, Boxes, Label
 from tta.files import atomic, write_json
 from tta.metrics.boxes import Record, average_precision, coco_records
-from tta.metrics.calibration import are_correct, detection_ece
+from tta.metrics.calibration import MIN_SCORE, are_correct, detection_ece
 from tta.metrics.masks import confusion, intersection_over_union
 from tta.models.adapter import Adapter
 from tta.protocols.classes import rename
@@ -92,7 +92,9 @@ def evaluate(
     for index, prediction in enumerate(predict(model, images, batch_size)):
         found = rename(prediction, model.classes, benchmark.classes)
         scorer.add(images, index, found, images.label(index))
-        labels = found.labels[found.scores >= 0.3] if isinstance(found, Boxes) else found.flatten()
+        labels = (
+            found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found.flatten()
+        )
         class_counts += Counter(dict(enumerate(labels.bincount().tolist())))
         if index in shown:
             examples[index] = found
