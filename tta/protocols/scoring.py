@@ -92,10 +92,8 @@ def evaluate(
     for index, prediction in enumerate(predict(model, images, batch_size)):
         found = rename(prediction, model.classes, benchmark.classes)
         scorer.add(images, index, found, images.label(index))
-        labels = (
-            found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found.flatten()
-        )
-        class_counts += Counter(dict(enumerate(labels.bincount().tolist())))
+        labels = found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
+        class_counts += Counter(dict(enumerate(labels.flatten().bincount().tolist())))
         if index in shown:
             examples[index] = found
     return Evaluation(scorer.finish(), examples, class_counts)
