@@ -156,6 +156,6 @@ def test_real_camvid_runs(run, real_data, task):
 
 
 def test_pretrained_detr_finds_the_vehicles_of_real_dawn(real_data, tmp_path):
-    quick = ["dataset=coco2dawn", f"data_root={real_data}", "image_size=[256,192]", "logger=none"]
+    quick = ["dataset=coco2dawn", f"data_root={real_data}", "logger=none"]
     config = compose(*quick, "method=source", "split=dev")
-    assert experiment.run(config, tmp_path)["source"]["ap50_per_class"]["car"] > 20
+    assert experiment.run(config, tmp_path)["source"]["ap50_per_class"]["car"] > 45

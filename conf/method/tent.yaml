@@ -6,5 +6,5 @@ name: tent
 _target_: tta.methods.tent.Tent
 alignment:
   frozen_strength: 0
-lr: "${family:{default: 1.0e-5, faster_rcnn: 1.0e-3, detr: 3.0e-5}}"
+lr: "${family:{default: 3.0e-6, detr: 3.0e-5}}"
 epochs: 1
