@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/python run.py method=test dataset=streets_boxes budget=256
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -2,16 +2,19 @@ defaults:
   - _self_
   - architecture: faster_rcnn
   - dataset: streets_boxes  # Each dataset picks a fitting architecture.
-  - method: test
   - protocol: budget
+  - method: test  # Each method picks its protocol.
   - logger: wandb
 
-# A .safetensors file or a hub name. Without one, the source model is trained once and cached.
+# A file, a folder or a hub name. Without one, the source model is trained once and cached.
 checkpoint: ${oc.select:dataset.checkpoint,null}
+checkpoint_key: null  # Which model to take from a file that holds several, such as teacher.
 budget: null  # Unlabelled images to adapt on: 256, or the whole pool if that is smaller.
-batch_size: 4
+batch_size: "${family:{default: 4, classification: 64}}"
 seed: 0
 image_size: ${oc.select:dataset.image_size,${architecture.image_size}}  # Short side, or [w, h].
+corruption: null  # Of the target images: a name such as fog, a list, or all.
+severity: null  # From 1 to 5, which is the default.
 split: test  # dev halves the pool and never touches the test images. Tune with dev.
 data_root: ${oc.env:TTA_DATA,data}
 cache_dir: ${oc.env:TTA_CACHE,${user_cache:}}

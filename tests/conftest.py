@@ -3,9 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 
-from tests.helpers import QUICK, TINY, compose, one_epoch
+from tests.helpers import QUICK, TINY, class_tree, compose, one_epoch
 from tta import experiment
+from tta.data.domains import PACS
 from tta.data.streets import generate
 
 
@@ -17,6 +19,8 @@ def isolated(tmp_path_factory):
             patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
         patch.setenv("WANDB_MODE", "offline")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("OMP_NUM_THREADS", "1")  # The tests themselves run side by side.
+        torch.set_num_threads(1)
         yield
 
 
@@ -33,12 +37,23 @@ def streets_root(tmp_path):
     return tmp_path / "streets"
 
 
+@pytest.fixture(scope="session")
+def pacs_root(tmp_path_factory):
+    """Noise in PACS's layout: each domain has a pool of six, and nine scored images."""
+    root = tmp_path_factory.mktemp("data")
+    class_tree(root / "pacs", ["photo", "art_painting", "cartoon", "sketch"], PACS.split(), 15)
+    return root
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, pacs_root):
     """Run a tiny experiment in this process, giving its result and its folder."""
     folders = (tmp_path / f"run{number}" for number in itertools.count())
 
     def run(*overrides, architecture="faster_rcnn", quick=QUICK):
+        if architecture == "resnet" and quick is QUICK:
+            quick = [option for option in QUICK if "scored_size" not in option]
+            quick += [f"data_root={pacs_root}", "dataset.target=sketch", "batch_size=4"]
         config, folder = compose(*TINY[architecture], *quick, *overrides), next(folders)
         config["method"] = one_epoch(config["method"])
         return experiment.run(config, folder), folder

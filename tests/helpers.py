@@ -1,17 +1,22 @@
 """Tiny models and runs, built from the same configs that users get."""
 
 import os
+import pkgutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import hydra
+import numpy as np
 import torch
 from omegaconf import OmegaConf
+from PIL import Image
 
 from tta.cli import CONF
 from tta.config import instantiate
-from tta.data.samples import Boxes
+from tta.data.samples import Boxes, Category
+from tta.files import seed_of
 from tta.models.norms import batch_norms
 from tta.models.segmenter import Segmenter
 
@@ -29,6 +34,7 @@ TINY = {
     "detr": ["architecture=detr", _SCRATCH, _TRANSFORMER],
     "deformable_detr": ["architecture=deformable_detr", _SCRATCH, _TRANSFORMER],
     "two_stage": ["architecture=deformable_detr_small", _SCRATCH],
+    "resnet": ["dataset=pacs", _SCRATCH, "architecture.model.bottleneck=16"],
 }
 QUICK = [
     "dataset.pool_size=6",
@@ -53,10 +59,14 @@ def one_epoch(options):
     }
 
 
+@cache
+def _model_options(name):
+    return compose(*TINY[name])["architecture"]["model"]
+
+
 def tiny_model(name):
     torch.manual_seed(0)
-    config = compose(*TINY[name])["architecture"]["model"]
-    model = instantiate(config, classes=CLASSES, initialise=False)
+    model = instantiate(_model_options(name), classes=CLASSES, initialise=False)
     for parameter in model.parameters():
         if not parameter.any():  # Layers that start at zero would block gradients.
             parameter.data.normal_(0, 0.02)
@@ -71,9 +81,35 @@ def pixel_model(body):
     return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
 
 
-def build_method(name, model, *overrides):
-    options = compose(f"method={name}", f"architecture={model.family}", *overrides)["method"]
-    return instantiate(one_epoch(options), model=model, batch_size=2)
+def method_class(name):
+    return pkgutil.resolve_name(_method_options(name, "drn")["_target_"])
+
+
+@cache
+def _method_options(name, family, *overrides):
+    return compose(f"method={name}", f"architecture={family}", *overrides)["method"]
+
+
+def build_method(name, model, *overrides, batch_size=2):
+    options = _method_options(name, model.family, *overrides)
+    return instantiate(one_epoch(options), model=model, batch_size=batch_size)
+
+
+def save_image(path, pixels=None, size=(40, 32)):
+    """Write the given pixels, or noise that depends on the last parts of the path."""
+    if pixels is None:
+        random = np.random.default_rng(seed_of(path.parts[-3:]))
+        pixels = random.integers(256, size=(*size[::-1], 3), dtype=np.uint8)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def class_tree(root, domains, classes, count):
+    """`count` images in each domain, dealt out over the classes."""
+    for domain in domains:
+        for number in range(count):
+            save_image(root / domain / classes[number % len(classes)] / f"{number}.png")
 
 
 def random_images(count, height=64, width=96):
@@ -82,6 +118,8 @@ def random_images(count, height=64, width=96):
 
 
 def label_for(model, image):
+    if model.task == "classification":
+        return Category(int(image[0, 0, 0]) % len(CLASSES))
     if model.task == "segmentation":
         return (image[0] % len(CLASSES)).byte()
     return Boxes.labelled([((10, 10, 40, 50), 1, False)], (image.shape[2], image.shape[1]))

@@ -78,7 +78,7 @@ def test_both_stages_and_the_scores_reach_wandb(sweep):
         ("method=tentt", "There is no method=tentt. Did you mean tent?"),
         ("method.student.epoch=3", "Did you mean method.student.epochs?"),
         ("dataset.fogg=0", "Did you mean dataset.fog?"),
-        ("method.lr=1", "another choice, such as method=finetune"),
+        ("method.lr=1", "another choice, such as method=aad"),
         ("seed=1,2", "Add -m"),
         ("budget", "key=value"),
         ("dataset=city2foggy", "cityscapes/gtFine/val\nRegister at https://www.cityscapes-dataset"),

@@ -20,7 +20,7 @@ from tta.training import Recipe
 
 
 def predictions(folder):
-    files = [*folder.glob("predictions.json"), *folder.glob("predictions/*.png")]
+    files = [*folder.glob("predictions.*"), *folder.glob("predictions/*.png")]
     return {path.name: path.read_bytes() for path in files}
 
 

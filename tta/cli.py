@@ -15,8 +15,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.config import register_resolvers, suggest
-from tta.errors import InputError
+from tta.config import register_resolvers
+from tta.errors import InputError, suggest
 from tta.report.result import summary
 
 # A wheel holds the configs inside the package, and a checkout beside it.

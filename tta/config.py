@@ -1,9 +1,8 @@
 """Turning plain config values into checked settings and objects."""
 
-import difflib
 import inspect
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -17,8 +16,8 @@ from pydantic import (
     ValidationError,
 )
 
-from tta.errors import InputError
-from tta.options import Count, Folder
+from tta.errors import InputError, suggest
+from tta.options import Count, Folder, Several
 
 Side = Annotated[int, Field(ge=32, le=8192)]
 
@@ -26,8 +25,8 @@ Side = Annotated[int, Field(ge=32, le=8192)]
 class Architecture(BaseModel, extra="forbid"):
     name: str
     family: str
-    task: Literal["detection", "segmentation"]
-    image_size: Side | tuple[Side, Side]
+    task: Literal["classification", "detection", "segmentation"]
+    image_size: Side | tuple[Side, Side] | None
     longest_side: Side | None = None
     model: dict[str, Any]
     training: dict[str, Any]
@@ -47,6 +46,8 @@ class Dataset(BaseModel, extra="allow"):
     name: str
     image_size: Side | tuple[Side, Side] | None = None
     checkpoint: str | None = None
+    task: Literal["classification", "detection", "segmentation"]
+    stream: Literal["scored", "all"] = "scored"
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -58,10 +59,13 @@ class Settings(BaseModel, extra="forbid"):
     protocol: dict[str, Any]
     logger: dict[str, Any]
     checkpoint: Annotated[str, Field(min_length=1)] | None
+    checkpoint_key: str | None
     budget: Count | None
     batch_size: Count
     seed: Annotated[int, Field(ge=0, lt=2**63)]
-    image_size: Side | tuple[Side, Side]
+    image_size: Side | tuple[Side, Side] | None
+    corruption: Literal["all"] | Several[str] | None
+    severity: Annotated[int, Field(ge=1, le=5, strict=True)] | None
     split: Literal["test", "dev"]
     data_root: Folder
     cache_dir: Folder
@@ -82,17 +86,13 @@ def checked(kind: Any, value: Any, key: str) -> Any:
         raise InputError(f"{option}={first['input']} is not valid. {first['msg']}.") from error
 
 
-def suggest(wrong: str, known: Iterable[str]) -> str:
-    known = sorted(known)
-    close = difflib.get_close_matches(wrong, known, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
-
-
 def register_resolvers() -> None:
     """Teach OmegaConf the two interpolations that `conf/` uses."""
 
     def family(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
-        return values.get(_root_.architecture.family, values["default"])
+        """The value for the architecture's name, or else its family, or else its task."""
+        keys = [*(_root_.architecture[kind] for kind in ("name", "family", "task")), "default"]
+        return next(values[key] for key in keys if key in values)
 
     OmegaConf.register_new_resolver("family", family)
     OmegaConf.register_new_resolver("user_cache", lambda: platformdirs.user_cache_dir("tta-lab"))
@@ -100,12 +100,13 @@ def register_resolvers() -> None:
 
 def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:
     """Bind the callable that `_target_` names to the other values, checked by its annotations."""
-    options = {name: value for name, value in config.items() if name not in ("_target_", "name")}
     try:
         target: Callable[..., Any] = pkgutil.resolve_name(config["_target_"])
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import {key}._target_={config['_target_']}: {error}") from error
     parameters = inspect.signature(target).parameters
+    labels = {"_target_", "name"} - parameters.keys()
+    options = {name: value for name, value in config.items() if name not in labels}
     hints = get_type_hints(
         target.__init__ if inspect.isclass(target) else target, include_extras=True
     )

@@ -9,27 +9,30 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
+from tta.benchmark import load_benchmark
 from tta.config import Settings, checked, instantiate, prepare
-from tta.data.images import Images, Resolution
-from tta.data.samples import Benchmark
-from tta.data.splits import draw_split
+from tta.data.images import CentreCrop, Images
+from tta.data.samples import by_domain
 from tta.errors import InputError
 from tta.files import write_json
+from tta.methods.base import Method
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import save_checkpoint
 from tta.models.precision import choose_device, choose_dtype
-from tta.protocols.budget import Outcome
+from tta.protocols.base import Draw, Outcome, Protocol, Trial
 from tta.protocols.classes import require_classes
-from tta.protocols.scoring import HEADLINE
+from tta.protocols.scoring import headline_metric
 from tta.report.loggers import Logger
 from tta.report.pictures import draw_comparison
 from tta.report.result import headline, write_result
 from tta.source_model import load_model, trained_weights
 from tta.training import Recipe
+
+FITTING = {"classification": "resnet", "detection": "faster_rcnn", "segmentation": "drn"}
 
 log = logging.getLogger(__name__)
 
@@ -69,68 +72,79 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
     start, architecture = time.perf_counter(), settings.architecture
     # Everything that can be refused comes before the long work.
     build_method = prepare(settings.method, "method")
-    protocol = prepare(settings.protocol, "protocol")
+    method_class = cast(type[Method], build_method.func)
+    protocol: Protocol = instantiate(settings.protocol, "protocol")
+    _require_pairing(settings, method_class, protocol)
     recipe = checked(Recipe, architecture.training, "architecture.training")
     device = choose_device(settings.device)
     dtype = choose_dtype(settings.precision, device)
-    benchmark = _benchmark(settings)
-    split = draw_split(benchmark, settings.split, settings.budget, settings.seed)
+    with_source = not settings.checkpoint or "source_data" in method_class.uses
+    benchmark = load_benchmark(settings, with_source, protocol.gradual)
+    draw = Draw(settings.split, settings.budget, settings.seed, settings.dataset.stream)
+    split = protocol.split(benchmark, draw)
     benchmark = replace(benchmark, source=split.source)
-    parts = {"adapt": split.adapt, "scored": split.scored}
-    write_json(folder / "split.json", {k: [s.name for s in part] for k, part in parts.items()})
-    resolution = Resolution(settings.image_size, architecture.longest_side)
-    pool, scored = Images(split.adapt, resolution), Images(split.scored, resolution)
+    write_json(folder / "split.json", split.record())
 
     place = partial(Adapter.place, device=device, dtype=dtype)
     checkpoint = settings.checkpoint or str(
-        trained_weights(settings, benchmark, recipe, resolution, place, logger.record)
+        trained_weights(settings, benchmark, recipe, place, logger.record)
     )
     source = load_model(checkpoint, settings, benchmark)
     require_classes(benchmark.classes, source.model.classes)
-    method = build_method(model=place(source.model), batch_size=settings.batch_size)
-    log.info("Adapting on %d images and scoring %d, on %s.", len(pool), len(scored), device)
-    outcome: Outcome = protocol(
-        method, benchmark, pool, scored, settings.seed, folder, logger.record
+    resolution = source.model.resolution(settings.image_size, architecture.longest_side)
+    if benchmark.cropped and isinstance(resolution, CentreCrop):
+        resolution = replace(resolution, share=1)
+    trial = Trial(
+        model=place(source.model),
+        build=partial(build_method, batch_size=settings.batch_size),
+        benchmark=benchmark,
+        split=split,
+        resolution=resolution,
+        batch_size=settings.batch_size,
+        seed=settings.seed,
+        folder=folder,
+        record=logger.record,
     )
+    outcome = protocol.run(trial)
     for warning in outcome.warnings:
         log.warning(warning)
 
     result = {
-        "budget": len(pool),
-        "uses": list(method.uses),
+        "uses": list(method_class.uses),
         "generated": benchmark.generated,
-        "metric": HEADLINE[benchmark.task],
+        "metric": headline_metric(benchmark),
         "source": outcome.source.scores,
         "adapted": outcome.adapted.scores,
         "warnings": outcome.warnings,
         "classes": list(benchmark.classes),
-        "scored_images": len(scored),
+        "domains": list(by_domain(split.scored)),
+        "scored_images": len(split.scored),
         "source_model": source.origin,
+        "checkpoint_key": source.key,
         "batch_size": settings.batch_size,
-        "image_size": settings.image_size,
+        "image_size": resolution.size,
         "device": str(device),
         "precision": "fp32" if dtype == torch.float32 else "bf16",
         "threads": torch.get_num_threads(),
         "versions": {name: version(name) for name in ("torch", "torchvision", "transformers")},
-    }
-    logger.picture(_draw(folder, result, outcome, scored))
-    save_checkpoint(
-        folder / "adapted.safetensors", method.model, source.statistics, architecture.definition()
-    )
+    } | outcome.facts
+    logger.picture(_draw(folder, result, outcome, Images(split.scored, resolution)))
+    weights = folder / "adapted.safetensors"
+    save_checkpoint(weights, outcome.method.model, source.statistics, architecture.definition())
     seconds = outcome.seconds | {"total": time.perf_counter() - start}
     return result | {"seconds": seconds, "peak_memory_mb": _peak_memory_mb()}
 
 
-def _benchmark(settings: Settings) -> Benchmark:
-    options, architecture = settings.dataset.model_extra or {}, settings.architecture
-    task = options.get("task", "detection")
+def _require_pairing(settings: Settings, method: type[Method], protocol: Protocol) -> None:
+    task, architecture, name = settings.dataset.task, settings.architecture, settings.method["name"]
     if task != architecture.task:
-        fitting = "drn" if task == "segmentation" else "faster_rcnn"
         raise InputError(
             f"dataset={settings.dataset.name} is a {task} task, but architecture="
-            f"{architecture.name} is for {architecture.task}. Try architecture={fitting}."
+            f"{architecture.name} is for {architecture.task}. Try architecture={FITTING[task]}."
         )
-    return instantiate(options, "dataset", with_source=not settings.checkpoint)
+    if reason := method.refuses.get(task):
+        raise InputError(f"method={name} cannot do {task}: {reason}")
+    protocol.require(method, name)
 
 
 def _draw(folder: Path, result: Mapping[str, Any], outcome: Outcome, scored: Images) -> Path:

@@ -1,4 +1,4 @@
-"""Writing files so that a kill never leaves half of one."""
+"""Reading files within limits, and writing them so that a kill never leaves half of one."""
 
 import hashlib
 import json
@@ -6,6 +6,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tta.errors import InputError
+
+MAX_LABEL_BYTES = 4 * 2**30
 
 
 @contextmanager
@@ -28,6 +32,26 @@ def write_json(path: Path, value: object, indent: int | None = 2) -> None:
 def fingerprint(value: object) -> str:
     """A short key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def seed_of(*parts: object) -> int:
+    """A 32-bit seed that any change in the parts changes."""
+    return int(fingerprint(parts)[:8], 16)
+
+
+def read_text(path: Path, limit: int = MAX_LABEL_BYTES) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_bytes(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
+    if not path.is_file():
+        raise InputError(f"There is no file {path.absolute()}.")
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20:,} MiB. Split it.")
+    return path.read_bytes()
 
 
 def file_digest(path: Path) -> str:

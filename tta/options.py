@@ -1,10 +1,18 @@
 """Types for options. An option is checked against its parameter's annotation."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
+
+T = TypeVar("T")
 
 Count = Annotated[int, Field(ge=1, strict=True)]
+PoolSize = Annotated[int, Field(ge=0, strict=True)]
+Several = Annotated[  # A list, or one value that stands for a list of one.
+    list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
+]
+Pattern = re.Pattern[str]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]  # Shells leave key=~/path alone.

@@ -3,25 +3,29 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock
 
 from tta.batches import in_order
 from tta.config import Settings, instantiate
-from tta.data.images import Images, Resolution
+from tta.data.images import Images
 from tta.data.samples import Benchmark
 from tta.errors import InputError
 from tta.files import file_digest, fingerprint
 from tta.models.adapter import Adapter
-from tta.models.checkpoints import read_checkpoint, save_checkpoint
+from tta.models.checkpoints import SHOT_PARTS, read_checkpoint, save_checkpoint
 from tta.models.norms import Moments, measure_statistics, restate_statistics
 from tta.training import Recipe, train
 
 REVISION = 1  # Raise it when the same settings would train other weights.
 STATISTICS_IMAGES = 128
-WEIGHT_SUFFIXES = {".safetensors", ".pth", ".pt", ".ckpt", ".pkl", ".bin"}
+WEIGHT_SUFFIXES = {".safetensors", ".pth", ".pt", ".ckpt", ".pkl", ".bin", ".tar"}
+IN_FOLDERS = ("adapted.safetensors", *SHOT_PARTS, "source.pth.tar")  # A run's, or a released one.
 
 log = logging.getLogger(__name__)
 
@@ -31,42 +35,45 @@ class SourceModel:
     model: Adapter
     statistics: dict[str, Moments]
     origin: str  # A file or hub name, which checkpoint= accepts.
+    key: str | None = None  # Where in the file the weights lay.
 
 
 def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceModel:
-    """Load a safetensors file, or a transformers model by its folder or hub name."""
-    path, family = Path(name).expanduser(), settings.architecture.family
-    if (path / "adapted.safetensors").is_file():  # A run's folder.
-        path /= "adapted.safetensors"
+    """Load a file, a folder that holds one, or a timm or transformers model by folder or name."""
+    path, architecture = Path(name).expanduser(), settings.architecture
+    path = next((path / file for file in IN_FOLDERS if (path / file).is_file()), path)
     if path.is_file():
         checkpoint = read_checkpoint(path)
-        checkpoint.require_definition(settings.architecture.definition())
+        checkpoint.require_definition(architecture.definition())
         if checkpoint.blueprint:
-            from tta.models.detr import from_blueprint  # transformers is slow to import.
-
-            model: Adapter = from_blueprint(checkpoint.blueprint)
+            model: Adapter = _library(settings).from_blueprint(checkpoint.blueprint)
         else:
             classes = checkpoint.classes or benchmark.classes
             model = _build(settings, classes=classes, initialise=False)
-        checkpoint.load_into(model)
-        return SourceModel(model, checkpoint.statistics, str(path))
+        prefix = checkpoint.load_into(model, settings.checkpoint_key)
+        return SourceModel(model, checkpoint.statistics, str(path), prefix.rstrip(".") or None)
     is_folder = (path / "config.json").is_file()
     is_hub_name = name.count("/") == 1 and not (
         path.suffix in WEIGHT_SUFFIXES or path.parent.exists()
     )
     if not (is_folder or is_hub_name):
         raise InputError(
-            f"There is no file {path.absolute()}. Set checkpoint= to a .safetensors file, "
-            "or to the folder or hub name of a transformers model."
+            f"There is no file {path.absolute()}. Set checkpoint= to a file of weights, "
+            "or to the folder or hub name of a timm or transformers model."
         )
-    from tta.models.detr import from_hub
-
-    model = from_hub(str(path) if is_folder else name)
-    if model.family != family:
+    model = _library(settings).from_hub(str(path) if is_folder else name, benchmark.classes)
+    if model.family != architecture.family:
         raise InputError(
-            f"{name} is a {model.family}, not a {family}. Add architecture={model.family}."
+            f"{name} is a {model.family}, not a {architecture.family}. "
+            f"Add architecture={model.family}."
         )
     return SourceModel(model, {}, name)
+
+
+def _library(settings: Settings) -> Any:
+    """The module that loads a task's hub models. It is imported late, because that is slow."""
+    is_classifier = settings.architecture.task == "classification"
+    return import_module("tta.models.timm_classifier" if is_classifier else "tta.models.detr")
 
 
 def _build(settings: Settings, **arguments: object) -> Adapter:
@@ -77,28 +84,34 @@ def trained_weights(
     settings: Settings,
     benchmark: Benchmark,
     recipe: Recipe,
-    resolution: Resolution,
     place: Callable[[Adapter], Adapter],
     record: Callable[[dict[str, float]], None],
 ) -> Path:
     """The cached source model's file. The first run to ask trains it, and others wait."""
-    data = [(s.name, s.path.stat().st_size, file_digest(s.label_path)) for s in benchmark.source]
-    inputs = [data, benchmark.classes, asdict(resolution), settings.architecture.model]
+    digest = cache(file_digest)
+    data = [
+        (s.name, 0 if s.pixels else s.path.stat().st_size, s.label_path and digest(s.label_path))
+        for s in benchmark.source
+    ]
+    size, longest = settings.image_size, settings.architecture.longest_side
+    resizing = {"size": size, "longest_side": longest}
+    inputs = [data, benchmark.classes, resizing, settings.architecture.model]
     key = fingerprint([REVISION, *inputs, asdict(recipe)])
     folder = settings.cache_dir / "models" / f"{settings.architecture.family}-{key}"
     weights, snapshot = folder / "source.safetensors", folder / "snapshot.pt"
     if weights.exists():
         return weights
     folder.mkdir(parents=True, exist_ok=True)
-    images = Images(benchmark.source, resolution)
     log.info(
         "Training the source model once: %s, %d epochs over %d images. An interrupted run resumes.",
-        *(settings.architecture.name, recipe.epochs, len(images)),
+        *(settings.architecture.name, recipe.epochs, len(benchmark.source)),
     )
     with FileLock(folder / "lock"):
         if not weights.exists():
             torch.manual_seed(recipe.seed)
             model = place(_build(settings, classes=benchmark.classes, initialise=True))
+            resolution = model.resolution(size, longest)
+            images = Images(benchmark.source, resolution)
             train(model, images, recipe, snapshot, record)
             spread = benchmark.source[:: max(1, len(images) // STATISTICS_IMAGES)]
             batches = in_order(Images(spread, resolution), settings.batch_size, "Statistics")

@@ -1,11 +1,9 @@
 # Tuned on split=dev; docs/results.md lists what was tried.
 defaults:
-  - norm
+  - shared/alignment
 
 name: finetune
 _target_: tta.methods.finetune.Finetune
-alignment:
-  frozen_strength: 0
 lr: "${family:{default: 2.0e-4, drn: 1.0e-3, detr: 1.0e-5}}"
 epochs: "${family:{default: 16, detr: 3}}"
 frozen: "${family:{default: 0, detr: 0.45}}"

@@ -1,10 +1,10 @@
 # Tuned on split=dev; docs/results.md lists what was tried.
 defaults:
-  - norm
+  - shared/alignment
+  - shared/learner
 
 name: tent
 _target_: tta.methods.tent.Tent
-alignment:
-  frozen_strength: 0
-lr: "${family:{default: 3.0e-6, detr: 3.0e-5}}"
+optimizer: "${family:{default: adam, timm: nesterov, resnet: nesterov, resnet_small: adam}}"
+lr: "${family:{default: 3.0e-6, detr: 3.0e-5, classification: 2.5e-4, cifar: 1.0e-3, resnet_small: 1.0e-3}}"
 epochs: 1

@@ -1,12 +1,10 @@
 # Tuned on split=dev. docs/test.md explains each option, with the measurement behind it.
 defaults:
-  - norm
+  - shared/alignment
 
 name: test
 _target_: tta.methods.test.TeST
 ablation: null  # no_stage1, only_classes or teacher
-alignment:
-  frozen_strength: 0
 frozen: "${family:{default: 0, detr: 0.45}}"
 anneal: true
 batch_statistics: false

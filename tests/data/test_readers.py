@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tta.data import camvid, cityscapes, images
+from tta.data import camvid, cityscapes
 from tta.data.dawn import coco2dawn
 from tta.data.images import Images, Resolution, read_image
 from tta.data.samples import IGNORE
@@ -136,10 +136,11 @@ def test_a_truncated_image_is_named(streets_root):
         read_image(path)
 
 
-def test_images_are_decoded_once_up_to_the_cache_limit(streets_root, monkeypatch):
-    monkeypatch.setattr(images, "CACHE_BYTES", 3 * 64 * 128)
+def test_images_are_decoded_once_up_to_the_cache_limit(streets_root):
     scored = Images(
-        cityscapes.city2foggy(streets_root, False, "detection", 0).scored, Resolution(64)
+        cityscapes.city2foggy(streets_root, False, "detection", 0).scored,
+        Resolution(64),
+        3 * 64 * 128,
     )
     assert scored[0] is scored[0]
     assert scored[1] is not scored[1]

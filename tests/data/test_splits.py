@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from tta.data.samples import Benchmark, Sample
-from tta.data.splits import draw_split
+from tta.data.splits import draw_split, fixed_split
 from tta.errors import InputError
 
-FRAMES = [Sample(Path(), str(n), Path(str(n)), print) for n in range(310)]
+FRAMES = [Sample(Path(), str(n), print) for n in range(310)]
 BENCHMARK = Benchmark("detection", [], FRAMES[:300], FRAMES[:300], FRAMES[300:])
 
 
@@ -29,3 +29,13 @@ def test_the_budget_defaults_to_256_and_cannot_exceed_the_pool():
     assert len(draw_split(BENCHMARK, "test", None, 0).adapt) == 256
     with pytest.raises(InputError, match="budget=150 or less"):
         draw_split(BENCHMARK, "dev", 151, 0)
+
+
+def test_a_fixed_split_keeps_copies_together_whatever_their_names_and_order(tmp_path):
+    for number in range(40):
+        (tmp_path / str(number)).write_text(f"image {number // 2}")
+    samples = [Sample(tmp_path, str(number), print) for number in range(40)]
+    pool, scored = fixed_split(samples, 11)
+    assert (len(pool), len(scored)) == (10, 30)
+    assert not {s.path.read_text() for s in pool} & {s.path.read_text() for s in scored}
+    assert set(fixed_split(samples[::-1], 11)[0]) == set(pool)

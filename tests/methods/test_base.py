@@ -4,6 +4,7 @@ from torch import nn
 
 from tests.helpers import random_images, tiny_model
 from tta.methods.base import Method, Schedule
+from tta.methods.descent import Descent
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,10 @@ def test_a_bad_step_reaches_neither_weights_nor_optimiser(poison):
         steps.append(batch)
         return {"loss": (poison(layer.weight) if len(steps) == 3 else layer.weight).sum()}
 
-    list(method.descend("x", layer, layer.parameters(), losses, random_images(5), Schedule(1, 0.1)))
+    list(
+        method.descend(
+            Descent("x", layer, layer.parameters()), losses, random_images(5), Schedule(1, 0.1)
+        )
+    )
     assert layer.weight.item() == pytest.approx(-0.4)
     assert "Skipped 1 of 5 x steps, first step 3" in method.warnings[0]

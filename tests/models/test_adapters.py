@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from tests.helpers import CLASSES, TINY, changed, label_for, random_images, tiny_model, weights
-from tta.data.samples import IGNORE, Boxes
+from tta.data.samples import IGNORE, Boxes, Category
 from tta.models.rows import Rows
 
 
@@ -35,6 +35,15 @@ def test_pairing_follows_the_order_of_the_given_rows(model):
 
 
 @torch.no_grad()
+def test_class_weights_turn_features_into_logits_in_paired_rows_too(model):
+    images = random_images(2)
+    rows = model(images)
+    for some in (rows, model(images, like=rows[rows.sample(3)])):
+        logits = torch.nn.functional.linear(some.features, *model.class_weights())
+        torch.testing.assert_close(logits, some.classes().logits, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
 def test_mirrored_cells_pair_with_the_flipped_map():
     model, images = tiny_model("drn"), random_images(1)
     rows = model(images)
@@ -47,6 +56,8 @@ def test_an_image_without_objects_or_labelled_pixels_has_a_finite_loss(model):
     empty = Boxes.labelled([], (96, 64))
     if model.task == "segmentation":
         empty = torch.full((64, 96), IGNORE, dtype=torch.uint8)
+    if model.task == "classification":
+        empty = Category(0)
     assert model.loss(images, [empty, empty]).isfinite()
     assert model.loss(images, [empty, label_for(model, images[1])]) > 0
 

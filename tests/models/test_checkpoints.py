@@ -1,5 +1,9 @@
 import json
+import pickle
+from argparse import Namespace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -35,3 +39,74 @@ def test_truncated_and_newer_files_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="not a whole safetensors file"):
         read_checkpoint(path)
+
+
+def shifted(model, by):
+    return {key: value + by for key, value in model.network.state_dict().items()}
+
+
+def prefixed(prefix, state):
+    return {prefix + key: value for key, value in state.items()}
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda state: state,
+        lambda state: prefixed("module.", state),
+        lambda state: {"state_dict": prefixed("model.", state), "args": Namespace(lr=1)},
+        lambda state: {"model": state, "optimizer": {"state": {0: {"step": torch.ones(1)}}}},
+        lambda state: {"net": {"ema": state, "plain": prefixed("module._orig_mod.", state)}},
+    ],
+)
+def test_weights_are_found_under_prefixes_and_in_nested_dictionaries(tmp_path, wrap, zipped):
+    model = tiny_model("drn")
+    state = shifted(model, 1)
+    torch.save(wrap(state), tmp_path / "w.pth", _use_new_zipfile_serialization=zipped)
+    read_checkpoint(tmp_path / "w.pth").load_into(model)
+    assert not changed(state, weights(model.network))
+
+
+def test_a_teacher_and_a_student_need_a_choice_which_the_result_records(run, tmp_path):
+    source, _ = run("method=source", architecture="drn")
+    teacher = read_checkpoint(Path(source["source_model"])).weights
+    student = teacher | {"seg.bias": torch.arange(19.0) * 99}
+    both = prefixed("modelTeacher.", teacher) | prefixed("modelStudent.", student)
+    torch.save({"model": both}, tmp_path / "w.pth")
+    options = "method=source", f"checkpoint={tmp_path / 'w.pth'}"
+    with pytest.raises(InputError, match=r"Add checkpoint_key=model\.modelStudent or"):
+        run(*options, architecture="drn")
+    chosen, other = (
+        run(*options, f"checkpoint_key={key}", architecture="drn")[0]
+        for key in ("modelTeacher", "model.modelStudent")
+    )
+    assert chosen["source"] == source["source"] != other["source"]
+    assert chosen["checkpoint_key"] == "model.modelTeacher"
+
+
+@pytest.mark.parametrize("name", ["w.pth", "w.pkl"])
+def test_loading_runs_no_code_from_the_file(tmp_path, name):
+    class Metadata:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    content = {"meta": Metadata(), "model": {"w": np.ones(2)}}
+    with (tmp_path / name).open("wb") as file:
+        (torch.save if name == "w.pth" else pickle.dump)(content, file)
+    assert read_checkpoint(tmp_path / name).weights["model.w"].tolist() == [1, 1]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_files_without_usable_weights_say_why(tmp_path):
+    model, path = tiny_model("drn"), tmp_path / "w.pth"
+    torch.save(torch.nn.Linear(1, 1), path)
+    with pytest.raises(InputError, match="whole pickled model"):
+        read_checkpoint(path)
+    torch.save(shifted(model, torch.nan), path)
+    with pytest.raises(InputError, match="NaN"):
+        read_checkpoint(path).load_into(model)
+    for content in (path.read_bytes()[:999], b"", b"<html>Quota exceeded</html>"):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match="download it again"):
+            read_checkpoint(path)

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -7,20 +8,26 @@ from safetensors.torch import load_file
 
 from tests.helpers import METHODS, changed, pixel_model
 from tta.data.cityscapes import city2foggy
-from tta.data.images import Images, Resolution, read_image
+from tta.data.images import Resolution, read_image
 from tta.data.samples import Benchmark
+from tta.data.splits import Split
 from tta.methods.alignment import Alignment
 from tta.methods.tent import Tent
-from tta.protocols.budget import collapse_warnings, run_budget
+from tta.protocols.base import Trial, collapse_warnings
+from tta.protocols.budget import Budget
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "source"])
+@pytest.mark.parametrize(
+    "method", [name for name in METHODS if name not in ("source", "deyo", "t3a")]
+)
 def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     checkpoint = run("method=source")[0]["source_model"]
     settings = ["dataset=city2foggy", f"data_root={streets_root}", "image_size=64", "logger=none"]
 
     def adapt():
-        result, folder = run(f"method={method}", f"checkpoint={checkpoint}", quick=settings)
+        result, folder = run(
+            f"method={method}", "protocol=budget", f"checkpoint={checkpoint}", quick=settings
+        )
         return result, load_file(folder / "adapted.safetensors")
 
     result, before = adapt()
@@ -29,7 +36,9 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     for path, content in zip(labels, contents[1:] + contents[:1], strict=True):
         path.write_bytes(content)
     assert bool(changed(before, adapt()[1])) == (method == "finetune")
-    assert result["uses"] == (["target_labels"] if method == "finetune" else [])
+    assert result["uses"] == {"finetune": ["target_labels"], "eata": ["source_data"]}.get(
+        method, []
+    )
 
 
 def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
@@ -41,15 +50,14 @@ def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
     model.network.head.bias.data.zero_()
     frames = city2foggy(streets_root, False, "segmentation", 0).pool
     frames = [
-        replace(
-            frame, label_path=frame.path, read_label=lambda p, _: (read_image(p)[0] > 160).byte()
-        )
+        replace(frame, label=lambda _, path=frame.path: (read_image(path)[0] > 160).byte())
         for frame in frames
     ]
     benchmark = Benchmark("segmentation", "ab", [], frames[:3], frames[3:])
-    pool, scored = (Images(part, Resolution(128)) for part in (frames[:3], frames[3:]))
-    tent = Tent(model, 1, Alignment(0), lr=0.5, epochs=3)
-    outcome = run_budget(tent, benchmark, pool, scored, 0, tmp_path, print)
+    tent = partial(Tent, batch_size=1, alignment=Alignment(0), optimizer="adam", lr=0.5, epochs=3)
+    split = Split([], frames[:3], frames[3:])
+    trial = Trial(model, tent, benchmark, split, Resolution(128), 1, 0, tmp_path, print)
+    outcome = Budget().run(trial)
     assert outcome.source.scores["miou"] > 99
     assert outcome.adapted.scores["miou"] < 50
     assert "100% of its predictions are one class" in outcome.warnings[0]

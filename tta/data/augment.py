@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.transforms import v2
 
 from tta.data.images import resize, resize_label, size_of
-from tta.data.samples import Boxes, Label, Size, mirror
+from tta.data.samples import Boxes, Category, Label, Size, mirror
 from tta.options import Fraction
 
 Scales = tuple[PositiveFloat, PositiveFloat]  # The range of a random resizing factor.
@@ -40,7 +40,7 @@ def rotate_crop(image: Tensor) -> Tensor:
     return crop(v2.RandomRotation(10, v2.InterpolationMode.BILINEAR)(image))
 
 
-def uniform(bounds: Scales) -> float:
+def uniform(bounds: tuple[float, float]) -> float:
     return bounds[0] + (bounds[1] - bounds[0]) * torch.rand(()).item()
 
 
@@ -59,14 +59,16 @@ def rescale(image: Tensor, scale: float) -> Tensor:
 def flip(image: Tensor, label: Label) -> tuple[Tensor, Label]:
     if isinstance(label, Boxes):
         return image.flip(-1), replace(label, xyxy=mirror(label.xyxy))
-    return image.flip(-1), label.flip(-1)
+    return image.flip(-1), label.flip(-1) if isinstance(label, Tensor) else label
 
 
 def crop(image: Tensor, label: Label, corner: tuple[int, int], size: Size) -> tuple[Tensor, Label]:
     """Cut a window out. Boxes are clipped to it, and those left with no area are dropped."""
     (left, top), (width, height) = corner, size
     window = image[:, top : top + height, left : left + width]
-    if not isinstance(label, Boxes):
+    if isinstance(label, Category):
+        return window, label
+    if isinstance(label, Tensor):
         return window, label[top : top + height, left : left + width]
     xyxy = (label.pixels(size_of(image)) - torch.tensor(corner * 2)) / torch.tensor(size * 2)
     return window, replace(label, xyxy=xyxy.clamp(0, 1)).trainable()

@@ -11,7 +11,7 @@ from torch import Tensor
 from tta.data.folders import list_samples, require_folders
 from tta.data.images import read_mask
 from tta.data.regions import region_boxes
-from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
+from tta.data.samples import IGNORE, Benchmark, Boxes, DenseTask, Sample, Size
 from tta.errors import InputError
 from tta.options import Folder
 
@@ -47,7 +47,7 @@ def read_boxes(path: Path, size: Size) -> Boxes:
 
 
 def camvid(
-    root: Folder, with_source: bool, task: Task, target: Literal["dusk", "day"]
+    root: Folder, with_source: bool, task: DenseTask, target: Literal["dusk", "day"]
 ) -> Benchmark:
     parts = ["train", "test"] + (["val"] if target == "day" else [])
     require_folders([root / f"{part}{end}" for part in parts for end in ("", "annot")], ORIGIN)

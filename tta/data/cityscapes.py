@@ -11,7 +11,7 @@ from torch import Tensor
 from tta.data.folders import list_samples, require_folders
 from tta.data.images import read_mask
 from tta.data.regions import box_of, region_boxes
-from tta.data.samples import IGNORE, Benchmark, Boxes, Sample, Size, Task
+from tta.data.samples import IGNORE, Benchmark, Boxes, DenseTask, Sample, Size
 from tta.errors import InputError
 from tta.options import Folder
 
@@ -59,7 +59,7 @@ def read_boxes(path: Path, size: Size) -> Boxes:
     return Boxes.labelled(objects, size)
 
 
-def city2foggy(root: Folder, with_source: bool, task: Task, fog: float) -> Benchmark:
+def city2foggy(root: Folder, with_source: bool, task: DenseTask, fog: float) -> Benchmark:
     """Clear train to foggy train, scored on foggy val. `fog=0` keeps the target clear.
 
     The three archives lie in `root/cityscapes`, or in `root` itself.

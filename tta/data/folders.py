@@ -1,12 +1,15 @@
 """Finding a dataset's files, and saying what is missing."""
 
-from collections.abc import Callable, Iterable
+import glob
+import os
+from collections.abc import Callable, Container, Iterable
+from functools import partial
 from pathlib import Path
 
 from tta.data.samples import Label, Sample, Size
 from tta.errors import InputError, some
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
 
 def require_folders(folders: Iterable[Path], origin: str) -> None:
@@ -20,6 +23,20 @@ def require_folders(folders: Iterable[Path], origin: str) -> None:
         )
 
 
+def list_files(folder: Path, suffixes: Container[str], pattern: str = "**") -> list[str]:
+    """Paths within `folder`, in order, without hidden files and what archivers leave behind."""
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (it follows links)
+    wanted = (name for name in names if name[name.rfind(".") :].lower() in suffixes)
+    found = (name.replace(os.sep, "/") for name in wanted if "__MACOSX" not in name)
+    return sorted(found, key=lambda name: name.split("/"))
+
+
+def list_images(folder: Path, pattern: str = "**") -> list[str]:
+    if not (names := list_files(folder, IMAGE_SUFFIXES, pattern)):
+        raise InputError(f"No image matches {folder / pattern}. Unpack the dataset there.")
+    return names
+
+
 def list_samples(
     folder: Path,
     pattern: str,
@@ -27,16 +44,12 @@ def list_samples(
     read_label: Callable[[Path, Size], Label],
 ) -> list[Sample]:
     """Pair the images that match a glob with their label files, in name order."""
-    samples = [
-        Sample(folder, path.relative_to(folder).as_posix(), label_of(path), read_label)
-        for path in sorted(folder.glob(pattern))
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-    ]
-    if not samples:
-        raise InputError(f"No image matches {folder / pattern}. Unpack the dataset there.")
-    missing = [sample.label_path for sample in samples if not sample.label_path.is_file()]
-    if missing:
+    labels = {name: label_of(folder / name) for name in list_images(folder, pattern)}
+    if missing := [path for path in labels.values() if not path.is_file()]:
         raise InputError(
             f"Label files are missing: {some(missing, 2)}. Restore them, or remove their images."
         )
-    return samples
+    return [
+        Sample(folder, name, partial(read_label, path), path, scene=path)
+        for name, path in labels.items()
+    ]

@@ -1,38 +1,69 @@
 """Decoding images and masks, each once."""
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
-from torchvision.io import decode_image
 from torchvision.transforms.v2 import functional as transforms
 
-from tta.data.samples import Boxes, Label, Sample, Size
+from tta.data.samples import Category, Label, Sample, Size
 from tta.errors import InputError
 
 CACHE_BYTES = 2 * 2**30  # For each set of images; those beyond it are decoded at every use.
+MAX_PIXELS = 150_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """An image file with only its header read. Faults in decoding it are put into words."""
+    too_large = InputError(f"{path} has more than {MAX_PIXELS:,} pixels. Reduce or tile it.")
+    try:
+        with Image.open(path, formats=FORMATS) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise too_large
+            yield file
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for broken files.
+        raise InputError(f"Cannot decode {path}: {error}. Replace or remove the file.") from error
 
 
 def read_image(path: Path) -> Tensor:
     """`(3, H, W)` uint8 RGB, upright."""
-    try:
-        image = decode_image(path, mode="RGB", apply_exif_orientation=True)
-    except RuntimeError as error:
-        raise InputError(f"Cannot decode {path}: {error}\nReplace or remove the file.") from error
-    return transforms.to_dtype(image, torch.uint8, scale=True)
+    with opened(path) as image:
+        if image.mode in ("I", "F"):
+            raise InputError(f"{path} has 32-bit values of unknown range. Save it with 8 or 16.")
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):  # Pillow would clip these values, not scale them.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)
+
+
+def read_size(path: Path) -> Size:
+    """The size of the upright image, from the file's header."""
+    with opened(path) as image:
+        # A PNG's getexif() would decode the pixels, to look for tags behind them.
+        is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size[::-1] if is_turned and image.format != "TIFF" else image.size
+
+
+def read_label(sample: Sample) -> Label:
+    """A label without its image's pixels."""
+    label = sample.label
+    return label if isinstance(label, Category) else label(read_size(sample.path))
 
 
 def read_mask(path: Path, size: Size) -> np.ndarray:
     """The raw values of a one-channel PNG, which must be as large as its image."""
-    try:
-        with Image.open(path) as file:
-            mask = np.array(file)
-    except OSError as error:
-        raise InputError(f"Cannot decode {path}: {error}\nReplace the file.") from error
+    with opened(path) as file:
+        mask = np.array(ImageOps.exif_transpose(file))
     if mask.ndim != 2:
         raise InputError(f"{path} has colour channels. Use masks with one class id per pixel.")
     check_frame(path, (mask.shape[1], mask.shape[0]), size)
@@ -56,7 +87,7 @@ def resize(image: Tensor, size: Size) -> Tensor:
 
 
 def resize_label(label: Label, size: Size) -> Label:
-    if isinstance(label, Boxes):
+    if not isinstance(label, Tensor):
         return label
     nearest = transforms.InterpolationMode.NEAREST_EXACT
     return transforms.resize(label[None], [size[1], size[0]], nearest)[0]
@@ -77,13 +108,38 @@ class Resolution:
             scale = min(scale, self.longest_side / max(original))
         return max(1, round(original[0] * scale)), max(1, round(original[1] * scale))
 
+    def apply(self, image: Tensor) -> Tensor:
+        return resize(image, self.fit(size_of(image)))
+
+
+@dataclass(frozen=True)
+class CentreCrop(Resolution):
+    """A classifier's input: the image is resized to `size / share`, and its middle cut out."""
+
+    share: float = 1.0
+    squash: bool = False  # Whether resizing gives up the aspect ratio.
+    interpolation: str = "bilinear"
+
+    def fit(self, original: Size) -> Size:
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    def apply(self, image: Tensor) -> Tensor:
+        width, height = self.fit(size_of(image))
+        outer = [math.floor(side / self.share) for side in (height, width)]
+        if not self.squash:
+            scale = max(outer[0] / image.shape[1], outer[1] / image.shape[2])
+            outer = [int(side * scale + 1e-6) for side in image.shape[1:]]
+        image = transforms.resize(image, outer, transforms.InterpolationMode(self.interpolation))
+        return transforms.center_crop(image, [height, width]).clone()
+
 
 class Images:
     """Samples as uint8 images at the working resolution, with their labels on request."""
 
-    def __init__(self, samples: Sequence[Sample], resolution: Resolution) -> None:
-        self.samples = samples
-        self.resolution = resolution
+    def __init__(
+        self, samples: Sequence[Sample], resolution: Resolution, cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        self.samples, self.resolution, self.cache_bytes = samples, resolution, cache_bytes
         self._sizes: dict[int, Size] = {}
         self._images: dict[int, Tensor] = {}
         self._targets: dict[int, Label] = {}
@@ -98,10 +154,12 @@ class Images:
     def __getitem__(self, index: int) -> Tensor:
         if index in self._images:
             return self._images[index]
-        image = read_image(self.samples[index].path)
+        sample = self.samples[index]
+        image = sample.pixels() if sample.pixels else read_image(sample.path)
         self._sizes[index] = size_of(image)
-        image = resize(image, self.resolution.fit(size_of(image)))
-        if self._bytes + image.nbytes <= CACHE_BYTES:
+        image = self.resolution.apply(image)
+        image = sample.corrupt(image) if sample.corrupt else image
+        if self._bytes + image.nbytes <= self.cache_bytes:
             self._images[index] = image
             self._bytes += image.nbytes
         return image
@@ -113,14 +171,14 @@ class Images:
 
     def label(self, index: int) -> Label:
         """The label as it is scored: masks keep the file's size."""
-        sample = self.samples[index]
-        return sample.read_label(sample.label_path, self.original_size(index))
+        label = self.samples[index].label
+        return label if isinstance(label, Category) else label(self.original_size(index))
 
     def target(self, index: int) -> Label:
         """The label as it is trained on: masks have the working size."""
         if index in self._targets:
             return self._targets[index]
         target = resize_label(self.label(index), self.resolution.fit(self.original_size(index)))
-        if index in self._images or isinstance(target, Boxes):
+        if index in self._images or not isinstance(target, Tensor):
             self._targets[index] = target
         return target

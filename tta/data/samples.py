@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +8,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-Task = Literal["detection", "segmentation"]
+Task = Literal["classification", "detection", "segmentation"]
+DenseTask = Literal["detection", "segmentation"]
 Size = tuple[int, int]  # Width and height, in pixels.
 IGNORE = 255  # The mask value of pixels that are neither trained on nor scored.
 
@@ -59,7 +60,18 @@ class Boxes:
         return self[has_area & ~self.crowd]
 
 
-Label = Boxes | Tensor  # A mask is `(H, W)` and holds class indices or IGNORE.
+@dataclass(frozen=True, slots=True)
+class Category:
+    """The class of a whole image, labelled or predicted."""
+
+    index: int
+    score: float = 1.0
+
+    def to(self, device: torch.device | str) -> "Category":
+        return self
+
+
+Label = Category | Boxes | Tensor  # A mask is `(H, W)` and holds class indices or IGNORE.
 
 
 def mirror(xyxy: Tensor) -> Tensor:
@@ -68,14 +80,19 @@ def mirror(xyxy: Tensor) -> Tensor:
     return torch.stack([1 - right, top, 1 - left, bottom], -1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
-    """An image and its label, neither yet read. `read_label` takes the file and the image size."""
+    """An image and its label, neither yet read."""
 
     folder: Path
     name: str  # The image's path within `folder`.
-    label_path: Path
-    read_label: Callable[[Path, Size], Label]
+    label: Category | Callable[[Size], Label]  # The function takes the image's size.
+    label_path: Path | None = None  # The file that the label comes from, if there is one.
+    domain: str = "target"
+    id: int | str | None = None  # The dataset's own id for the image.
+    scene: Path | None = None  # What several images of one scene have in common.
+    pixels: Callable[[], Tensor] | None = None  # For an image that is no file of its own.
+    corrupt: Callable[[Tensor], Tensor] | None = None  # Applied at the working size.
 
     @property
     def path(self) -> Path:
@@ -91,5 +108,14 @@ class Benchmark:
     source: Sequence[Sample]
     pool: Sequence[Sample]
     scored: Sequence[Sample]
-    category_ids: Sequence[int] | None = None  # The dataset's own; otherwise counted from 1.
+    category_ids: Sequence[int | str] | None = None  # The dataset's own, or else counted from 1.
     generated: bool = False
+    metric: str | None = None  # The headline score, if it is not the task's usual one.
+    cropped: bool = False  # Whether the images already had a classifier's centre crop.
+
+
+def by_domain(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    domains: dict[str, list[Sample]] = {}
+    for sample in samples:
+        domains.setdefault(sample.domain, []).append(sample)
+    return domains

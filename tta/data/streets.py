@@ -8,7 +8,7 @@ from PIL import Image
 from pydantic import PositiveInt
 
 from tta.data.cityscapes import FOG_LEVELS, GENERATED_MARKER, city2foggy
-from tta.data.samples import Benchmark, Task
+from tta.data.samples import Benchmark, DenseTask
 from tta.data.scenes import draw_scene
 from tta.errors import InputError
 from tta.files import write_json
@@ -48,7 +48,7 @@ def generate(root: Path, pool_size: int = 512, scored_size: int = 128) -> None:
 def streets(
     root: Folder,
     with_source: bool,
-    task: Task,
+    task: DenseTask,
     fog: float,
     pool_size: PositiveInt,
     scored_size: PositiveInt,

@@ -1,16 +1,15 @@
 """What every method is, and the gradient descent that they share."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from tta.errors import InputError
+from tta.methods.descent import Descent, Losses
 from tta.models.adapter import Adapter
 from tta.progress import progress
 
@@ -29,65 +28,51 @@ class Schedule:
         return self.lr * (min(done / WARMUP, (1 - done) / (1 - WARMUP)) if self.anneal else 1)
 
 
+@dataclass(eq=False)
 class Method:
-    """Adapts `self.model`. A method sees images and rows, never a task's name or a config."""
+    """Adapts `self.model`. A method sees images and rows, never a config."""
+
+    model: Adapter
+    batch_size: int
 
     # What it needs beyond the model and unlabelled images. `fit` gets these as keywords.
     uses: ClassVar[tuple[str, ...]] = ()
+    # The tasks on which its formula has no meaning, each with the reason.
+    refuses: ClassVar[Mapping[str, str]] = {}
 
-    def __init__(self, model: Adapter, batch_size: int) -> None:
-        self.model = model.eval()  # Dropout would only add noise to the pseudo-labels.
-        self.batch_size = batch_size
-        self.warnings: list[str] = []
+    def __post_init__(self) -> None:
+        self.model.eval()  # Dropout would only add noise to the pseudo-labels.
+        self.notes: list[str] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.notes
 
     def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
         """Adapt on a pool of `(3, H, W)` uint8 images, yielding after each epoch."""
         raise NotImplementedError
 
+    def shuffled(self, images: Sequence[Tensor], title: str) -> Iterator[list[int]]:
+        """One epoch's batches of indices. Within each, images of one size are neighbours."""
+        batches = torch.randperm(len(images)).split(self.batch_size) if images else ()
+        for batch in progress(batches, title, unit="batch"):
+            yield sorted(batch.tolist(), key=lambda index: images[index].shape)
+
     def descend(
         self,
-        title: str,
-        model: nn.Module,
-        parameters: Iterable[nn.Parameter],
-        losses: Callable[[list[int]], dict[str, Tensor]],
+        descent: Descent,
+        losses: Callable[[list[int]], Losses],
         images: Sequence[Tensor],
         schedule: Schedule,
     ) -> Epochs:
-        """Minimise the sum of `losses(indices)` with Adam; the rest of `model` is frozen.
-
-        A step whose loss or gradient is not finite is skipped, and reaches neither the weights
-        nor the optimiser.
-        """
-        epochs = schedule.epochs
-        model.requires_grad_(False)
-        trained = [parameter.requires_grad_() for parameter in parameters]
-        optimizer = torch.optim.Adam(trained, fused=True)
-        steps = epochs * math.ceil(len(images) / self.batch_size)
-        step, skipped = 0, []
-        for epoch in range(1, epochs + 1):
-            history = defaultdict(list)
-            batches = torch.randperm(len(images)).split(self.batch_size)
-            for batch in progress(batches, f"{title} {epoch}/{epochs}", unit="batch"):
-                optimizer.param_groups[0]["lr"] = schedule.rate((step + 0.5) / steps)
+        """Minimise the sum of `losses(indices)` over the pool."""
+        steps, step = schedule.epochs * math.ceil(len(images) / self.batch_size), 0
+        for epoch in range(1, schedule.epochs + 1):
+            for batch in self.shuffled(images, f"{descent.title} {epoch}/{schedule.epochs}"):
+                descent.step(losses(batch), schedule.rate((step + 0.5) / steps))
                 step += 1
-                # Images of one size run together.
-                terms = losses(sorted(batch.tolist(), key=lambda index: images[index].shape))
-                loss = torch.stack(list(terms.values())).sum()
-                loss.backward()
-                gradients = [p.grad for p in trained if p.grad is not None]
-                if (loss + nn.utils.get_total_norm(gradients)).isfinite():
-                    optimizer.step()
-                    for name, term in terms.items():
-                        history[f"{title}/{name}"].append(term.item())
-                else:
-                    skipped.append(step)
-                optimizer.zero_grad()
-            yield {f"{title}/epoch": epoch} | {name: fmean(v) for name, v in history.items()}
-        if skipped:
-            self.warnings.append(
-                f"Skipped {len(skipped)} of {steps} {title} steps, first step {skipped[0]}, "
-                "because the loss or its gradient was not finite."
-            )
+            yield {f"{descent.title}/epoch": epoch} | descent.drain()
+        self.notes += descent.warnings()
 
 
 def trainable(module: nn.Module, model: Adapter, frozen: float) -> list[nn.Parameter]:

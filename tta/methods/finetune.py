@@ -9,6 +9,7 @@ from torch import Tensor
 from tta.data.augment import Scales, labelled_views
 from tta.methods.alignment import Alignment
 from tta.methods.base import Epochs, Method, Schedule, trainable
+from tta.methods.descent import Descent
 from tta.models.adapter import Adapter
 from tta.options import Fraction
 
@@ -36,5 +37,5 @@ class Finetune(Method):
             return {"loss": self.model.loss(*labelled_views(pairs, self.scales))}
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        parameters = trainable(self.model, self.model, self.frozen)
-        yield from self.descend("finetune", self.model, parameters, losses, images, self.schedule)
+        descent = Descent("finetune", self.model, trainable(self.model, self.model, self.frozen))
+        yield from self.descend(descent, losses, images, self.schedule)

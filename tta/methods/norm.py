@@ -1,26 +1,34 @@
 """BatchNorm statistics adaptation (Schneider et al., 2020), https://arxiv.org/abs/2006.16971.
 
-Departure: the blend can be limited to early layers, and scaled by the measured shift.
+Departure: on a pool, the blend can be limited to early layers, and scaled by the measured shift.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
+import torch
 
 from tta.methods.alignment import Alignment
-from tta.methods.base import Epochs, Method, require_layers
-from tta.models.adapter import Adapter
+from tta.methods.base import Epochs, require_layers
+from tta.methods.online import Batch, OnlineMethod
 from tta.models.norms import batch_norms
+from tta.models.rows import Rows
 
 
-class Norm(Method):
-    """Blend the pool's statistics into the stored ones. No parameter moves."""
+@dataclass(eq=False, kw_only=True)
+class Norm(OnlineMethod):
+    """Use the statistics of the pool, or on a stream those of each batch. No parameter moves."""
 
-    def __init__(self, model: Adapter, batch_size: int, alignment: Alignment) -> None:
-        super().__init__(model, batch_size)
-        require_layers(list(batch_norms(model)), self, "BatchNorm layers")
-        self.alignment = alignment
+    alignment: Alignment
 
-    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_layers(list(batch_norms(self.model)), self, "BatchNorm layers")
+
+    def fit(self, images: Batch, **granted: Any) -> Epochs:
         yield self.alignment.apply(self.model, images, self.batch_size)
+
+    @torch.no_grad()
+    def step(self, images: Batch) -> Rows:
+        with self.statistics(self.model):
+            return self.model(images)

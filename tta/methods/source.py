@@ -1,13 +1,18 @@
 """No adaptation: the score that every method has to beat."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from torch import Tensor
+import torch
 
-from tta.methods.base import Epochs, Method
+from tta.methods.base import Epochs
+from tta.methods.online import Batch, OnlineMethod
+from tta.models.rows import Rows
 
 
-class Source(Method):
-    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+class Source(OnlineMethod):
+    def fit(self, images: Batch, **granted: Any) -> Epochs:
         return iter(())
+
+    @torch.no_grad()
+    def step(self, images: Batch) -> Rows:
+        return self.model(images)

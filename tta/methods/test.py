@@ -19,6 +19,7 @@ from tta.data.augment import Photometric, Scales, coin, rescale, uniform
 from tta.methods.alignment import SHIFT_IMAGES, Alignment, shift_of
 from tta.methods.base import Epochs, Method, Schedule, trainable
 from tta.methods.consistency import AnchoredConsistency, PooledConsistency
+from tta.methods.descent import Descent
 from tta.methods.distillation import distillation_losses, pseudo_labels, rebalance
 from tta.models import norms
 from tta.models.adapter import Adapter
@@ -107,9 +108,10 @@ class TeST(Method):
         )
         parameters = trainable(teacher.encoder(), teacher, self.frozen)
         parameters += consistency.predictor.parameters()
+        descent = Descent("teacher", teacher, parameters)
         schedule = Schedule(stage.epochs, stage.lr, self.anneal)
         with self._norm_mode(teacher, images):
-            yield from self.descend("teacher", teacher, parameters, consistency, images, schedule)
+            yield from self.descend(descent, consistency, images, schedule)
 
     def label(
         self, teacher: Adapter, source: Adapter | None, images: Sequence[Tensor], severity: float
@@ -146,11 +148,11 @@ class TeST(Method):
                 student, teacher, stage.entropy_weight, stage.box_weight, stage.detection_weight
             )
 
-        parameters = trainable(self.model, self.model, self.frozen)
+        descent = Descent("student", self.model, trainable(self.model, self.model, self.frozen))
         lr = stage.lr * (stage.unshifted_lr + (1 - stage.unshifted_lr) * severity)
         schedule = Schedule(stage.epochs, lr, self.anneal)
         with self._norm_mode(self.model, images):
-            yield from self.descend("student", self.model, parameters, losses, images, schedule)
+            yield from self.descend(descent, losses, images, schedule)
 
     @contextmanager
     def _norm_mode(self, model: Adapter, images: Sequence[Tensor]) -> Iterator[None]:

@@ -16,7 +16,7 @@ Record = dict[str, Any]
 
 
 def coco_records(
-    boxes: Boxes, size: Size, image_id: int, categories: Sequence[int]
+    boxes: Boxes, size: Size, image_id: int | str, categories: Sequence[int | str]
 ) -> list[Record]:
     """Boxes in COCO's result format; crowds are flagged as in its annotations."""
     xywh = box_convert(boxes.pixels(size), "xyxy", "xywh").double().round(decimals=2)

@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
+from tta.errors import InputError
 from tta.models.norms import batch_norms, convert_norms
-from tta.models.precision import reduce_precision
+from tta.models.precision import set_precision
 from tta.models.rows import Rows
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -26,6 +28,7 @@ class Adapter(nn.Module, ABC):
     """
 
     task: ClassVar[Task]
+    located: ClassVar[bool] = True  # Whether a row has a place, which paired views must keep.
     family: str  # Selects a method's defaults.
     mean: Tensor
     std: Tensor
@@ -54,7 +57,8 @@ class Adapter(nn.Module, ABC):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if dtype != torch.float32:
             for module in self.heavy_modules():
-                reduce_precision(module, device.type, dtype)
+                set_precision(module, device.type, dtype, reduced=True)
+            set_precision(self.class_layer(), device.type, dtype, reduced=False)
         return self
 
     def train(self, mode: bool = True) -> Self:
@@ -103,7 +107,7 @@ class Adapter(nn.Module, ABC):
 
     def _confident(self, like: Rows | None, size: Size, threshold: float) -> list[Any] | None:
         """A detector's targets for `Rows.detection_loss`, if that loss is wanted."""
-        if like is None or not torch.is_grad_enabled():
+        if like is None or like.boxes is None or not torch.is_grad_enabled():
             return None
         found: list[Any] = [self.decode(rows, size) for rows in like.split()]
         return [boxes[boxes.scores > threshold] for boxes in found]
@@ -111,6 +115,26 @@ class Adapter(nn.Module, ABC):
     def blueprint(self) -> dict[str, Any] | None:
         """The network's own config, if its library has one, to be saved with the weights."""
         return None
+
+    def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
+        """How a file's pixels become this model's input."""
+        if size is None:
+            raise InputError("This model has no input size of its own. Set image_size.")
+        return Resolution(size, longest_side)
+
+    def own_names(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Weights from another implementation of the network, under this one's names."""
+        return weights
+
+    def class_weights(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that turn a row's features into its logits, less the background."""
+        layer, count = self.class_layer(), len(self.classes)
+        bias = layer.weight.new_zeros(count) if layer.bias is None else layer.bias
+        return layer.weight.detach().flatten(1)[:count], bias.detach()[:count]
+
+    @abstractmethod
+    def class_layer(self) -> Any:
+        """The last layer before the logits: linear, or a 1x1 convolution."""
 
     @abstractmethod
     def encoder(self) -> nn.Module:

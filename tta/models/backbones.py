@@ -1,4 +1,4 @@
-"""ResNets from timm, the backbone of every detector here and of DRN-A."""
+"""ResNets from timm, the backbone of the detectors, of DRN-A and of `resnet`."""
 
 from dataclasses import dataclass
 from typing import Any

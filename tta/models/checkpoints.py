@@ -1,4 +1,7 @@
-"""Weights on disk: safetensors with the network's own names, and a versioned description."""
+"""Weights on disk.
+
+Our own files are safetensors with the network's own names and a versioned description.
+"""
 
 import json
 from collections.abc import Mapping
@@ -14,9 +17,12 @@ from tta.errors import InputError, some
 from tta.files import atomic
 from tta.models.adapter import Adapter
 from tta.models.norms import Moments
+from tta.models.weight_names import Weights, flattened, under_prefixes
+from tta.pickles import read_pickle
 
 FORMAT = 1
 DESCRIPTION = "tta"  # The key in the file's metadata.
+SHOT_PARTS = ("source_F.pt", "source_B.pt", "source_C.pt")
 STATISTICS = "source_statistics."
 
 
@@ -37,29 +43,51 @@ class Checkpoint:
                     f"{current.get(option)}. Set the option as it was."
                 )
 
-    def load_into(self, model: Adapter) -> None:
-        """Load every weight, or name those that do not fit."""
+    def load_into(self, model: Adapter, key: str | None = None) -> str:
+        """Load every weight, or name those that do not fit. Returns the prefix that they had.
+
+        `key` is a part of that prefix, for a file with several models.
+        """
         own = model.network.state_dict()
         # Batch counters do not affect outputs, and frozen norm layers save none.
-        weights = {k: v for k, v in own.items() if k.endswith("num_batches_tracked")} | self.weights
-        problems = {
-            "missing": sorted(own.keys() - weights.keys()),
-            "unexpected": sorted(weights.keys() - own.keys()),
-            "other shape": [
-                f"{key} is {tuple(weights[key].shape)}, not {tuple(own[key].shape)}"
-                for key in own
-                if key in weights and weights[key].shape != own[key].shape
-            ],
+        counters = {k: v for k, v in own.items() if k.endswith("num_batches_tracked")}
+        candidates = {
+            prefix: counters | model.own_names(weights)
+            for prefix, weights in under_prefixes(self.weights)
+            if key is None or f".{key.lower()}." in f".{prefix.lower()}"
         }
-        if any(problems.values()):
-            listed = "".join(
-                f"\n  {kind}: {some(keys, 3)}" for kind, keys in problems.items() if keys
-            )
+        if not candidates:
+            parts = dict.fromkeys(name.partition(".")[0] for name in self.weights)
+            raise InputError(f"{self.path} has no checkpoint_key={key}. It holds {some(parts)}.")
+        fitting = {p: w for p, w in candidates.items() if not any(_problems(w, own).values())}
+        if not fitting:
+            nearest = max(candidates.values(), key=lambda weights: len(weights.keys() & own.keys()))
+            problems = _problems(nearest, own).items()
+            listed = "".join(f"\n  {kind}: {some(keys, 3)}" for kind, keys in problems if keys)
             raise InputError(
                 f"{self.path} does not fit this architecture:{listed}\n"
                 "Set architecture= to the one that the weights were trained with."
             )
+        (prefix, weights), *others = fitting.items()
+        if any(not weights[name].equal(other[name]) for _, other in others for name in own):
+            choices = [f"checkpoint_key={prefix.rstrip('.')}" for prefix in fitting]
+            raise InputError(f"{self.path} holds several models. Add {' or '.join(choices)}.")
+        if broken := [name for name, value in weights.items() if not value.isfinite().all()]:
+            raise InputError(f"{self.path} has NaN or infinite weights: {some(broken, 3)}.")
         model.network.load_state_dict(weights)
+        return prefix
+
+
+def _problems(weights: Weights, own: Weights) -> dict[str, list[str]]:
+    return {
+        "missing": sorted(own.keys() - weights.keys()),
+        "unexpected": sorted(weights.keys() - own.keys()),
+        "other shape": [
+            f"{key} is {tuple(weights[key].shape)}, not {tuple(own[key].shape)}"
+            for key in own
+            if key in weights and weights[key].shape != own[key].shape
+        ],
+    }
 
 
 def save_checkpoint(
@@ -84,14 +112,29 @@ def save_checkpoint(
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    """Read a file by its suffix. SHOT's `source_F.pt` brings the other parts that lie beside it."""
+    if path.suffix.lower() == ".safetensors":
+        return _read_safetensors(path)
+    parts = [path.with_name(name) for name in SHOT_PARTS] if path.name in SHOT_PARTS else [path]
+    weights: Weights = {}
+    for part in filter(Path.is_file, parts):
+        weights |= flattened(read_pickle(part, by_torch=part.suffix.lower() != ".pkl"))
+    if not weights:
+        raise InputError(
+            f"{path} holds no state dict. If it is a whole pickled model, whose code is not run "
+            "here, save model.state_dict() instead."
+        )
+    return Checkpoint(path, weights, {})
+
+
+def _read_safetensors(path: Path) -> Checkpoint:
     try:
         with safe_open(path, "pt") as file:
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
             description = json.loads((file.metadata() or {}).get(DESCRIPTION, "{}"))
     except SafetensorError as error:
         raise InputError(
-            f"{path} is not a whole safetensors file: {error}\nIf it is a .pth or another pickle, "
-            "save its state dict with safetensors.torch.save_file. If not, copy it again."
+            f"{path} is not a whole safetensors file: {error}. Copy it again."
         ) from error
     if description.pop("format", FORMAT) > FORMAT:
         raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")

@@ -43,6 +43,11 @@ class DetrAdapter(Adapter):
         """The convolutional part; the transformer counts as head."""
         return nn.ModuleList([self.network.model.backbone.model, *self._projections()])
 
+    def class_layer(self) -> nn.Module:
+        if self.deformable:
+            return self.network.class_embed[self.network.config.decoder_layers - 1]
+        return self.network.class_labels_classifier
+
     def _projections(self) -> Sequence[nn.Module]:
         core = self.network.model
         return list(core.input_proj) if self.deformable else [core.input_projection]
@@ -149,8 +154,8 @@ def from_blueprint(blueprint: dict[str, Any]) -> DetrAdapter:
     return DetrAdapter(_network(settings.pop("model_type"), settings))
 
 
-def from_hub(name: str) -> DetrAdapter:
-    """Load a transformers model by its hub name or folder."""
+def from_hub(name: str, classes: Sequence[str]) -> DetrAdapter:
+    """Load a transformers model by its hub name or folder. It names its own classes."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # Missing weights are reported below.
     try:

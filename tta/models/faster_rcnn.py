@@ -38,6 +38,13 @@ class FasterRCNNAdapter(Adapter):
     def encoder(self) -> nn.Module:
         return self.network.backbone
 
+    def class_layer(self) -> nn.Module:
+        return self.network.roi_heads.box_predictor.cls_score
+
+    def class_weights(self) -> tuple[Tensor, Tensor]:
+        weight, bias = self.class_layer().parameters()
+        return weight.detach()[1:], bias.detach()[1:]
+
     def heavy_modules(self) -> Sequence[nn.Module]:
         return self.network.backbone, self.network.rpn.head.conv, self.network.roi_heads.box_head
 

@@ -1,5 +1,6 @@
 """Norm layers: converting them, and measuring and moving their statistics."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,10 +37,15 @@ def batch_norms(model: nn.Module) -> dict[str, Any]:
     return {name: layer for name, layer in model.named_modules() if isinstance(layer, _BatchNorm)}
 
 
-def norm_parameters(model: nn.Module) -> list[nn.Parameter]:
-    """The scales and shifts of BatchNorm, GroupNorm and LayerNorm."""
+def norm_parameters(model: nn.Module, without: re.Pattern[str] | None = None) -> list[nn.Parameter]:
+    """The scales and shifts of norm layers, less those whose name matches `without`."""
     kinds = (_BatchNorm, nn.GroupNorm, nn.LayerNorm)
-    return [p for layer in model.modules() if isinstance(layer, kinds) for p in layer.parameters()]
+    return [
+        parameter
+        for name, layer in model.named_modules()
+        if isinstance(layer, kinds) and not (without and without.search(name))
+        for parameter in layer.parameters()
+    ]
 
 
 def _is_single(inputs: Tensor) -> bool:
@@ -62,6 +68,33 @@ def batch_statistics(model: nn.Module, track: bool = False) -> Iterator[None]:
             undo.callback(setattr, layer, "training", layer.training)
             undo.callback(setattr, layer, "track_running_stats", layer.track_running_stats)
             layer.track_running_stats = track
+        yield
+
+
+@contextmanager
+def mixed_statistics(model: nn.Module, share: float, track: bool = False) -> Iterator[None]:
+    """Normalise by stored statistics that each batch has moved by `share` towards its own.
+
+    With `track` the moved ones are stored. No gradient flows through them.
+    """
+
+    def move(stored: Moments, layer: Any, inputs: tuple[Tensor]) -> None:
+        if not _is_single(inputs[0]):
+            mean, var = torch.batch_norm_update_stats(inputs[0].detach().float(), None, None, 0.0)
+            mixed = Moments(stored.mean.lerp(mean, share), stored.var.lerp(var, share))
+            restore(mixed, layer)
+            if track:
+                stored.mean, stored.var = mixed.mean, mixed.var
+
+    def restore(stored: Moments, layer: Any) -> None:
+        # Not in place: the backward pass still needs those of each earlier forward pass.
+        layer.running_mean, layer.running_var = stored.mean, stored.var
+
+    with ExitStack() as undo:
+        for layer in batch_norms(model).values() if share else ():
+            stored = Moments(layer.running_mean, layer.running_var)
+            undo.enter_context(layer.register_forward_pre_hook(partial(move, stored)))
+            undo.callback(restore, stored, layer)
         yield
 
 

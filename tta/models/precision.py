@@ -29,24 +29,28 @@ def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if precision == "bf16" else torch.float32
 
 
-def reduce_precision(module: nn.Module, device_type: str, dtype: torch.dtype) -> None:
-    """Run `module` under autocast and hand its outputs on in fp32.
+def set_precision(module: nn.Module, device_type: str, dtype: torch.dtype, reduced: bool) -> None:
+    """Run `module` under autocast, or outside it, and hand its outputs on in fp32.
 
     Autocasting a whole detector would round its anchors and reference points to eight bits.
     """
-    island = _Island(device_type, dtype)
+    island = _Island(device_type, dtype, reduced)
     module.register_forward_pre_hook(island.enter)
     module.register_forward_hook(island.leave, always_call=True)
 
 
 class _Island:
-    def __init__(self, device_type: str, dtype: torch.dtype) -> None:
-        self.device_type, self.dtype = device_type, dtype
+    def __init__(self, device_type: str, dtype: torch.dtype, reduced: bool) -> None:
+        self.device_type, self.dtype, self.reduced = device_type, dtype, reduced
         self.open: list[torch.autocast] = []
 
-    def enter(self, module: nn.Module, inputs: Any) -> None:
-        self.open.append(torch.autocast(self.device_type, self.dtype).__enter__())
+    def enter(self, module: nn.Module, inputs: Any) -> Any:
+        self.open.append(torch.autocast(self.device_type, self.dtype, self.reduced).__enter__())
+        return inputs if self.reduced else self._widen(inputs)
 
     def leave(self, module: nn.Module, inputs: Any, output: Any) -> Any:
         self.open.pop().__exit__(None, None, None)
-        return tree_map_only(Tensor, lambda x: x.float() if x.dtype == self.dtype else x, output)
+        return self._widen(output)
+
+    def _widen(self, values: Any) -> Any:
+        return tree_map_only(Tensor, lambda x: x.float() if x.dtype == self.dtype else x, values)

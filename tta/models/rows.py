@@ -12,12 +12,13 @@ from tta.data.samples import mirror
 
 # Exclusive classes; the same with a last column for "no object"; independent classes.
 Scoring = Literal["softmax", "background", "sigmoid"]
+SHOWS_SOMETHING = 0.5  # Of the highest foreground score in the batch.
 _PER_ROW = ("logits", "image", "regions", "boxes", "features")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One row for each pixel, proposal or query of a batch, in image order.
+    """One row for each image, pixel, proposal or query of a batch, in image order.
 
     Coordinates are xyxy in fractions of the image, so rows hold at any resolution.
     """
@@ -67,6 +68,39 @@ class Rows:
             fields["detection_loss"] = torch.stack(losses).sum() / count
         return replace(parts[0], image_count=count, **fields)  # type: ignore[arg-type]
 
+    def detach(self) -> "Rows":
+        return self._map(Tensor.detach)
+
+    def occupied(self) -> tuple[list[int], "Rows"]:
+        """The images that have rows, and these rows as a batch of those images alone."""
+        images, renumbered = self.image.unique(return_inverse=True)
+        return images.tolist(), replace(self, image=renumbered, image_count=len(images))
+
+    def sample(self, per_image: int) -> Tensor:
+        """The positions of at most `per_image` random rows of each image that show something.
+
+        Memory and loss scale then follow neither the image size nor a detector's many blanks.
+        """
+        foreground = self.foreground().detach()
+        chosen = (foreground >= SHOWS_SOMETHING * foreground.max()) if len(self) else foreground
+        positions = chosen.nonzero()[:, 0]
+        parts = positions.split(self.image[positions].bincount(minlength=1).tolist())
+        return torch.cat(
+            [p if len(p) <= per_image else p[torch.randperm(len(p))[:per_image]] for p in parts]
+        )
+
+    def classes(self) -> "Rows":
+        """Which class each row is, given that it shows something: a plain softmax, no boxes."""
+        logits = self.logits[:, :-1] if self.scoring == "background" else self.logits
+        return replace(self, logits=logits, scoring="softmax", boxes=None)
+
+    def with_classes(self, logits: Tensor, positions: Tensor | slice = slice(None)) -> "Rows":
+        """The inverse of `classes`: new class logits for some rows, and the old background."""
+        total = self.classes().logits[positions].logsumexp(1, keepdim=True)
+        changed = self.logits.clone()
+        changed[positions, : logits.shape[1]] = logits.log_softmax(1) + total
+        return replace(self, logits=changed)
+
     def mirror(self) -> "Rows":
         """The same rows in the images flipped left to right."""
         boxes = None if self.boxes is None else mirror(self.boxes)
@@ -99,6 +133,10 @@ class Rows:
         """`(N,)`, in nats."""
         log_p = self.log_outcomes()
         return -(log_p.exp() * log_p).sum((1, 2))
+
+    def cross_entropy(self, teacher: "Rows") -> Tensor:
+        """`(N,)`, with the teacher's probabilities as targets."""
+        return -(teacher.log_outcomes().exp() * self.log_outcomes()).sum((1, 2))
 
     def kl(self, teacher: "Rows") -> Tensor:
         """`(N,)`: KL(teacher || self), row by row."""

@@ -1,6 +1,7 @@
 """Segmenters made of an encoder and a class layer. Rows are cells at the output stride."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -31,21 +32,21 @@ class Segmenter(Adapter):
     def encoder(self) -> nn.Module:
         return self.network.get_submodule(self._encoder)
 
+    def class_layer(self) -> nn.Module:
+        return self.network.get_submodule(self._head)
+
     def heavy_modules(self) -> Sequence[nn.Module]:
         return [self.encoder()]
 
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
         return [self.encoder()(pixels)]
 
-    def _logits(self, features: Tensor) -> Tensor:
-        return self.network.get_submodule(self._head)(features)
-
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         features = self.encoder()(pixels)
-        logits = self._logits(features)
+        logits = self.class_layer()(features)
         if like is not None:
-            paired = [_sample(*pair) for pair in zip(logits, like.split(), strict=True)]
-            return Rows(torch.cat(paired), "softmax", like.image, len(pixels), like.regions)
+            read = None if like.features is None else _sample(features, like)
+            return replace(like, logits=_sample(logits, like), features=read)
         cells = _cells(*logits.shape[-2:]).to(self.device)
         return Rows(
             logits.permute(0, 2, 3, 1).flatten(0, 2),
@@ -58,7 +59,7 @@ class Segmenter(Adapter):
 
     def _loss(self, pixels: Tensor, targets: Sequence[Tensor]) -> Tensor:
         masks = torch.stack(list(targets)).long()
-        logits = self._logits(self.encoder()(pixels)).contiguous()
+        logits = self.class_layer()(self.encoder()(pixels)).contiguous()
         logits = F.interpolate(logits, masks.shape[-2:], mode="bilinear")
         total = F.cross_entropy(logits, masks, ignore_index=IGNORE, reduction="sum")
         return total / (masks != IGNORE).sum().clamp(min=1)
@@ -75,8 +76,10 @@ def _cells(rows: int, columns: int) -> Tensor:
     return torch.cat([corners, corners + 1], 1) / torch.tensor([columns, rows] * 2)
 
 
-def _sample(logits: Tensor, like: Rows) -> Tensor:
-    """Read a `(classes, h, w)` map at the centres of other rows' regions."""
-    centres = like.regions[:, :2] + like.regions[:, 2:] - 1  # From -1 to 1.
-    grid = centres[None, None]
-    return F.grid_sample(logits[None], grid, padding_mode="border", align_corners=False)[0, :, 0].T
+def _sample(maps: Tensor, like: Rows) -> Tensor:
+    """Read each image's `(channels, h, w)` map at the centres of its rows' regions."""
+    values = []
+    for one, rows in zip(maps.split(1), like.split(), strict=True):
+        grid = (rows.regions[:, :2] + rows.regions[:, 2:] - 1)[None, None]  # From -1 to 1.
+        values.append(F.grid_sample(one, grid, padding_mode="border", align_corners=False))
+    return torch.cat([value[0, :, 0].T for value in values])

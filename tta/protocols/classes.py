@@ -2,27 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import torch
 
-from tta.data.samples import IGNORE, Boxes, Label
+from tta.data.names import ClassIndex
+from tta.data.samples import IGNORE, Boxes, Category, Label
 from tta.errors import InputError, some
 
 
 def require_classes(wanted: Sequence[str], known: Sequence[str]) -> None:
-    if unknown := [name for name in wanted if name.lower() not in map(str.lower, known)]:
+    index = ClassIndex(known)
+    if unknown := [name for name in wanted if name not in index]:
         raise InputError(
             f"The model does not know the dataset's classes {some(unknown)}; it knows "
             f"{some(known, 8)}. Use a checkpoint that was trained on these classes."
         )
 
 
+@lru_cache
+def _table(old: tuple[str, ...], new: tuple[str, ...]) -> torch.Tensor:
+    return torch.tensor(list(map(ClassIndex(new).get, old)))
+
+
 def rename(label: Label, old: Sequence[str], new: Sequence[str]) -> Label:
-    """Renumber a label's classes. Those missing from `new` are dropped or ignored."""
+    """Renumber a label's classes. Those missing from `new` are dropped, ignored or -1."""
     if tuple(old) == tuple(new):
         return label
-    positions = {name.lower(): index for index, name in enumerate(new)}
-    table = torch.tensor([positions.get(name.lower(), -1) for name in old])
+    table = _table(tuple(old), tuple(new))
+    if isinstance(label, Category):
+        return replace(label, index=int(table[label.index]))
     if isinstance(label, Boxes):
         return replace(label, labels=table[label.labels])[table[label.labels] >= 0]
     lookup = torch.full((IGNORE + 1,), IGNORE, dtype=torch.uint8)

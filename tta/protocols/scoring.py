@@ -1,83 +1,101 @@
-"""Scoring a frozen model, one image at a time."""
+"""Scoring predictions one image at a time: overall, by domain, and over a stream's windows."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
-from PIL import Image
-from torch import Tensor
 
 from tta.batches import in_order
 from tta.data.images import Images
-from tta.data.samples import Benchmark, Boxes, Label
-from tta.files import atomic, write_json
-from tta.metrics.boxes import Record, average_precision, coco_records
-from tta.metrics.calibration import MIN_SCORE, are_correct, detection_ece
-from tta.metrics.masks import confusion, intersection_over_union
+from tta.data.samples import Benchmark, Boxes, Category, Label, by_domain
+from tta.metrics.calibration import MIN_SCORE
 from tta.models.adapter import Adapter
+from tta.models.rows import Rows
 from tta.protocols.classes import rename
+from tta.protocols.predictions import Predictions
+from tta.protocols.tallies import TALLIES, Tally
 
-HEADLINE = {"detection": "ap50", "segmentation": "miou"}
-EXAMPLES = 4
-
-
-class BoxScorer:
-    def __init__(self, benchmark: Benchmark, folder: Path | None) -> None:
-        ids = benchmark.category_ids or range(1, len(benchmark.classes) + 1)
-        self.categories = dict(zip(ids, benchmark.classes, strict=True))
-        self.folder = folder
-        self.truth: list[Record] = []
-        self.found: list[Record] = []
-        self.outcomes: list[tuple[Tensor, Tensor, Tensor]] = []
-
-    def add(self, images: Images, index: int, found: Boxes, truth: Boxes) -> None:
-        frame = (images.original_size(index), index + 1, list(self.categories))
-        self.truth += coco_records(truth, *frame)
-        self.found += coco_records(found, *frame)
-        self.outcomes.append((found.scores, found.labels, are_correct(found, truth)))
-
-    def finish(self) -> dict[str, Any]:
-        if self.folder:
-            write_json(self.folder / "predictions.json", self.found, indent=None)
-        outcomes = (torch.cat(column).numpy() for column in zip(*self.outcomes, strict=True))
-        scores = average_precision(self.truth, self.found, self.categories)
-        return scores | {"dece": detection_ece(*outcomes)}
+HEADLINE = {"classification": "accuracy", "detection": "ap50", "segmentation": "miou"}
+EXAMPLES = {"classification": 18, "detection": 4, "segmentation": 4}
 
 
-class MaskScorer:
-    def __init__(self, benchmark: Benchmark, folder: Path | None) -> None:
-        self.classes, self.folder = benchmark.classes, folder
-        self.counts = torch.zeros(len(self.classes), len(self.classes) + 1, dtype=torch.int64)
-
-    def add(self, images: Images, index: int, found: Tensor, truth: Tensor) -> None:
-        self.counts += confusion(truth, found, len(self.classes))
-        if self.folder:
-            with atomic(self.folder / f"predictions/{images.samples[index].path.stem}.png") as path:
-                Image.fromarray(found.numpy()).save(path, compress_level=1)
-
-    def finish(self) -> dict[str, Any]:
-        return intersection_over_union(self.counts, self.classes)
+def headline_metric(benchmark: Benchmark) -> str:
+    return benchmark.metric or HEADLINE[benchmark.task]
 
 
 @dataclass(frozen=True)
 class Evaluation:
     scores: dict[str, Any]
     examples: dict[int, Label]  # Predictions for evenly spaced images, for the run's picture.
-    class_counts: Counter[int]  # Predicted pixels, or confident detections, of each class.
+    class_counts: Counter[int]  # Predicted images, pixels or confident detections of each class.
+
+
+class Scoreboard:
+    """Takes one model's rows for each image. With a `folder` it writes the predictions too."""
+
+    def __init__(self, benchmark: Benchmark, images: Images, folder: Path | None = None) -> None:
+        self.benchmark, self.images = benchmark, images
+        self.kind = TALLIES[benchmark.task]
+        self.domains: dict[str, Tally] = defaultdict(self.kind)
+        self.window: Tally = self.kind()
+        self.predictions = folder and Predictions(folder, benchmark, images)
+        count = EXAMPLES[benchmark.task]
+        self.shown = {(2 * step + 1) * len(images) // (2 * count) for step in range(count)}
+        self.examples: dict[int, Label] = {}
+        self.class_counts = Counter[int]()
+
+    @torch.no_grad()
+    def add(self, index: int, model: Adapter, rows: Rows, truth: Label) -> None:
+        size, classes = self.images.original_size(index), self.benchmark.classes
+        decoded = model.decode(rows, size).to("cpu")
+        found = rename(decoded, model.classes, classes)
+        tally = self.kind.of(found, truth, index + 1, size, len(classes))
+        self.domains[self.images.samples[index].domain] += tally
+        self.window += tally
+        self.class_counts += _class_counts(found)
+        if self.predictions:
+            name = model.classes[decoded.index] if isinstance(decoded, Category) else None
+            self.predictions.add(index, found, name)
+        if index in self.shown:
+            self.examples[index] = found
+
+    def close_window(self) -> float:
+        """The headline score of the images since the last call."""
+        window, self.window = self.window, self.kind()
+        return window.scores(self.benchmark)[headline_metric(self.benchmark)]
+
+    def finish(self) -> Evaluation:
+        """Several domains each count the same, whatever their sizes."""
+        if self.predictions:
+            self.predictions.close()
+        names = by_domain(self.images.samples)
+        domains = {name: self.domains[name].scores(self.benchmark) for name in names}
+        scores, *others = domains.values()
+        if others:
+            scores = _mean([scores, *others]) | {"per_domain": domains}
+        return Evaluation(scores, self.examples, self.class_counts)
+
+
+def _mean(scores: list[Any]) -> Any:
+    """Of numbers, or of dictionaries key by key. A domain that lacks a score is left out."""
+    scores = [score for score in scores if score is not None]
+    if scores and isinstance(scores[0], dict):
+        return {key: _mean([s.get(key) for s in scores]) for key in dict.fromkeys(chain(*scores))}
+    return fmean(scores) if scores else None
+
+
+def _class_counts(found: Label) -> Counter[int]:
+    if isinstance(found, Category):
+        return Counter([found.index])
+    labels = found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
+    return Counter(dict(enumerate(labels.flatten().bincount().tolist())))
 
 
 @torch.no_grad()
-def predict(model: Adapter, images: Images, batch_size: int) -> Iterator[Label]:
-    """Each image's prediction, with masks at the size of the file."""
-    batches = in_order(images, batch_size, "Scoring")
-    for index, rows in enumerate(chain.from_iterable(model(batch).split() for batch in batches)):
-        yield model.decode(rows, images.original_size(index)).to("cpu")
-
-
 def evaluate(
     model: Adapter,
     benchmark: Benchmark,
@@ -85,15 +103,8 @@ def evaluate(
     batch_size: int,
     folder: Path | None = None,
 ) -> Evaluation:
-    """Score a model, and write its predictions into `folder` if one is given."""
-    scorer: Any = (BoxScorer if benchmark.task == "detection" else MaskScorer)(benchmark, folder)
-    shown = {(2 * step + 1) * len(images) // (2 * EXAMPLES) for step in range(EXAMPLES)}
-    examples, class_counts = {}, Counter[int]()
-    for index, prediction in enumerate(predict(model, images, batch_size)):
-        found = rename(prediction, model.classes, benchmark.classes)
-        scorer.add(images, index, found, images.label(index))
-        labels = found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
-        class_counts += Counter(dict(enumerate(labels.flatten().bincount().tolist())))
-        if index in shown:
-            examples[index] = found
-    return Evaluation(scorer.finish(), examples, class_counts)
+    """Score a frozen model, and write its predictions into `folder` if one is given."""
+    board, batches = Scoreboard(benchmark, images, folder), in_order(images, batch_size, "Scoring")
+    for index, rows in enumerate(chain.from_iterable(model(batch).split() for batch in batches)):
+        board.add(index, model, rows, images.label(index))
+    return board.finish()

@@ -1,17 +1,21 @@
 """The run's picture: the same images before and after adaptation, and their labels."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from tta.data.samples import IGNORE, Boxes, Label
+from tta.data.samples import IGNORE, Boxes, Category, Label
 from tta.files import atomic
 from tta.metrics.calibration import MIN_SCORE, are_correct
 
 PANEL_WIDTH = 512
+TILE, COLUMNS, LINE = 176, 6, 17
+TEXT_COLOURS = {True: "#007a3d", False: "#d01c10"}
 GAP = 6
 HEADER = 34
 CORRECT, WRONG, LABELLED = "#00d26a", "#ff3b30", "#ffd60a"
@@ -28,7 +32,7 @@ def _panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) ->
         mask = Image.fromarray(label.to(torch.uint8).numpy())
         mask.putpalette((PALETTE * IGNORE)[: 3 * IGNORE] + bytes(3))
         return Image.blend(panel, mask.resize(size, Image.Resampling.NEAREST).convert("RGB"), 0.65)
-    assert isinstance(truth, Boxes)
+    assert isinstance(label, Boxes) and isinstance(truth, Boxes)
     draw, font = ImageDraw.Draw(panel), ImageFont.load_default(11)
     shown = label[(label.scores >= MIN_SCORE) & ~label.crowd]
     columns = shown.pixels(size).tolist(), shown.labels.tolist(), are_correct(shown, truth).tolist()
@@ -48,6 +52,33 @@ def draw_comparison(
     classes: Sequence[str],
 ) -> None:
     """A line for each `(image, before, after, truth)`. Correct boxes are green, wrong ones red."""
+    draw = _classes_sheet if isinstance(examples[0][1], Category) else _panels_sheet
+    with atomic(path) as scratch:
+        draw(examples, titles, classes).save(scratch)
+
+
+def _classes_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
+    """A grid of images, each above its class before and after, and its label."""
+    width, height = TILE + GAP, TILE + 3 * LINE + 2 * GAP
+    size = (COLUMNS * width + GAP, HEADER + math.ceil(len(examples) / COLUMNS) * height)
+    sheet = Image.new("RGB", size, "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    draw.text((GAP, GAP), "     ".join(titles[:2]), "black", ImageFont.load_default(20))
+    for number, (image, *labels) in enumerate(examples):
+        left, top = GAP + number % COLUMNS * width, HEADER + number // COLUMNS * height
+        sheet.paste(
+            Image.fromarray(image.permute(1, 2, 0).numpy()).resize((TILE, TILE)), (left, top)
+        )
+        for line, (title, label) in enumerate(
+            zip(("before", "after", "label"), labels, strict=True)
+        ):
+            name = classes[label.index] if label.index >= 0 else "(another)"
+            colour = "black" if line == 2 else TEXT_COLOURS[label.index == labels[-1].index]
+            draw.text((left, top + TILE + 2 + line * LINE), f"{title}: {name[:16]}", colour, font)
+    return sheet
+
+
+def _panels_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
     lines = [
         [_panel(image, label, labels[-1], classes) for label in labels]
         for image, *labels in examples
@@ -60,5 +91,4 @@ def draw_comparison(
         for line in lines:
             sheet.paste(line[column], (left, top))
             top += line[column].height + GAP
-    with atomic(path) as scratch:
-        sheet.save(scratch)
+    return sheet

@@ -1,0 +1,17 @@
+defaults:
+  - shared/stream
+  - shared/learner
+
+name: adacontrast
+_target_: tta.methods.adacontrast.AdaContrast
+optimizer: nesterov
+lr: "${family:{default: 2.0e-5, classification: 2.0e-4}}"
+lr_factors: "${family:{default: {}, resnet: {bottleneck: 10, head: 10}}}"
+weight_decay: 1.0e-4
+scoring: after_update
+running_statistics: true
+momentum: 0.999
+neighbours: 10
+bank_size: 16384
+warmup_rows: 1024
+rows_per_image: 64

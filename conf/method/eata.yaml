@@ -1,0 +1,7 @@
+defaults:
+  - eta
+
+name: eata
+_target_: tta.methods.eata.EATA
+fisher_weight: "${family:{default: 2000, cifar: 1}}"
+fisher_images: "${family:{default: 64, classification: 2000}}"

@@ -1,0 +1,16 @@
+defaults:
+  - shared/stream
+  - shared/learner
+
+name: pstarc
+_target_: tta.methods.pstarc.PSTarC
+form: two_pass  # released adds a weak view, and scores after the update with running statistics.
+augmentation: true  # The three loss terms.
+attraction: true
+dispersion: true
+dispersion_weight: null  # null is classes / (rows - 1), near the paper's 0.1 for VisDA and 1 elsewhere.
+neighbours: 5
+bank_per_class: 20
+optimizer: nesterov
+lr: "${family:{default: 2.0e-5, classification: 5.0e-4}}"
+rows_per_image: 64

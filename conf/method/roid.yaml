@@ -1,0 +1,8 @@
+defaults:
+  - shared/stream
+  - shared/learner
+
+name: roid
+_target_: tta.methods.roid.ROID
+source_momentum: 0.99
+prior_correction: "${family:{default: false, classification: true}}"

@@ -1,0 +1,4 @@
+# @package _global_
+# Makes online a method's default protocol.
+defaults:
+  - override /protocol: online

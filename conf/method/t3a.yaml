@@ -1,0 +1,9 @@
+defaults:
+  - shared/stream
+
+name: t3a
+_target_: tta.methods.t3a.T3A
+supports: 100
+batch_share: 0
+rows_per_image: 256
+epochs: 1

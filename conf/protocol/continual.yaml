@@ -1,0 +1,5 @@
+defaults:
+  - online
+
+name: continual
+reset: never

@@ -1,0 +1,64 @@
+"""CoTTA (Wang et al., CVPR 2022), https://arxiv.org/abs/2203.13591."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from pydantic import PositiveInt
+from torch import nn
+
+from tta.methods.descent import Losses
+from tta.methods.losses import symmetric_cross_entropy
+from tta.methods.online import Batch, Learner
+from tta.methods.teachers import follow, frozen_copy
+from tta.methods.views import Views
+from tta.models.adapter import Adapter
+from tta.models.rows import Rows, weighted_mean
+from tta.options import Fraction
+
+
+@dataclass(eq=False, kw_only=True)
+class CoTTA(Learner):
+    """A student learns from its moving average, `self.model`, and forgets at random."""
+
+    momentum: Fraction
+    restore: Fraction  # The chance that a weight returns to its source value, at each step.
+    confidence: Fraction  # A batch that the source model is less sure of is seen in many views.
+    views: PositiveInt
+    symmetric: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.source, self.view = frozen_copy(self.model), Views.of(self.model).cotta
+
+    def make_student(self) -> Adapter:
+        return frozen_copy(self.model)
+
+    def trained(self) -> list[nn.Parameter]:
+        return list(self.student.parameters())
+
+    def losses(self, images: Batch) -> tuple[Rows, Losses]:
+        with torch.no_grad():
+            rows = self.model(images)
+            like = replace(rows, boxes=None, features=None)
+            if self._is_unsure(images):
+                views = (self.model(self.view(images), like).logits for _ in range(self.views))
+                rows = replace(rows, logits=sum(views, torch.zeros_like(rows.logits)) / self.views)
+        student = self.student(images, like)
+        loss = symmetric_cross_entropy if self.symmetric else Rows.cross_entropy
+        return rows, {"consistency": weighted_mean(loss(student, rows))}
+
+    def _is_unsure(self, images: Batch) -> bool:
+        if self.confidence <= 1 / len(self.model.classes):  # No top probability is lower.
+            return False
+        with self.statistics(self.source):
+            return bool(self.objects(self.source(images)).probs().amax(1).mean() < self.confidence)
+
+    def learn(self, images: Batch) -> Rows:
+        rows = super().learn(images)
+        follow(self.model, self.student, self.momentum)
+        with torch.no_grad():
+            for own, source in zip(
+                self.student.parameters(), self.source.parameters(), strict=True
+            ):
+                own.copy_(source.where(torch.rand_like(own) < self.restore, own))
+        return rows

@@ -1,0 +1,91 @@
+"""C-SFDA (Karim et al., CVPR 2023), https://arxiv.org/abs/2303.17132.
+
+Departures: the release is offline, so on a stream the rate is constant and the teacher's plain view
+is scored. InfoNCE takes its negatives from the batch.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tta.methods.banks import unit_features
+from tta.methods.descent import Losses
+from tta.methods.losses import info_nce
+from tta.methods.online import Batch, Learner, seen_again
+from tta.methods.teachers import follow, frozen_copy
+from tta.methods.views import Views
+from tta.models.adapter import Adapter
+from tta.models.rows import Rows, weighted_mean
+from tta.options import Fraction
+
+
+def reliable(logits: Tensor, confidence: Tensor, spread: Tensor) -> Tensor:
+    """Rows that are surer and steadier than the mean, and a few for each class that has none."""
+    chosen = (confidence > confidence.mean()) & (spread < spread.mean())
+    gap = -logits.topk(2).values.diff()[:, 0]
+    chosen |= (gap > gap[~chosen].mean()) & (spread < spread[~chosen].mean())
+    labels = logits.argmax(1)
+    counts = labels[chosen].bincount(minlength=logits.shape[1])
+    fewest = int(counts[counts > 0].min()) if chosen.any() else 1
+    for label in labels[counts[labels] == 0].unique():
+        members = (labels == label).nonzero()[:, 0]
+        chosen[members[confidence[members].argsort(descending=True)[:fewest]]] = True
+    return chosen
+
+
+@dataclass(eq=False, kw_only=True)
+class CSFDA(Learner):
+    """Learn reliable pseudo-labels first, and the others' logits more as time passes."""
+
+    momentum: Fraction  # Of the teacher, `self.model`.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_classes()
+        self.views = Views.of(self.model)
+        self.reliable_weight, self.contrast_weight = 1.0, 0.5
+
+    def make_student(self) -> Adapter:
+        return frozen_copy(self.model)
+
+    def trained(self) -> list[nn.Parameter]:
+        return list(self.student.parameters())
+
+    def losses(self, images: Batch) -> tuple[Rows, Losses]:
+        with torch.no_grad():
+            rows = self.model(images)
+            if not len(objects := self.objects(rows)):
+                return rows, {}
+            like = replace(objects, features=None)
+            others = 2 * [self.views.weak, self.views.strong]
+            seen = [objects, *(seen_again(self.model, images, like, view) for view in others)]
+        logits = torch.stack([view.logits for view in seen])
+        spread, confidence = torch.std_mean(logits.softmax(2).amax(2), 0)
+        logits = logits.mean(0)
+        sure = reliable(logits, confidence, spread)
+        labels = logits[sure].argmax(1)
+        balance = 1 / labels.bincount(minlength=logits.shape[1]).clamp(min=1).float()
+
+        first, second = (
+            seen_again(self.student, images, objects, self.views.strong) for _ in range(2)
+        )
+        queries, keys = unit_features(first[~sure]), unit_features(second[~sure])
+        is_other = ~torch.eye(len(keys), dtype=torch.bool, device=keys.device)
+        distances = (first.logits - logits)[~sure].square().mean(1)
+        losses = {
+            "classes": self.reliable_weight * F.cross_entropy(first.logits[sure], labels, balance),
+            "logits": (1 - self.reliable_weight) * weighted_mean(distances),
+            "contrast": self.contrast_weight * info_nce(queries, keys, keys, is_other),
+        }
+        ease = float((confidence.mean() / spread.mean()).nan_to_num(math.inf))
+        self.reliable_weight *= 1 - 0.001 * math.exp(-ease)
+        self.contrast_weight *= math.exp(-1e-4)
+        return rows, losses
+
+    def learn(self, images: Batch) -> Rows:
+        rows = super().learn(images)
+        follow(self.model, self.student, self.momentum)
+        return rows

@@ -1,0 +1,153 @@
+"""Methods that adapt while they predict, one batch at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from tta.batches import in_order
+from tta.errors import InputError
+from tta.methods.base import Epochs, Method, require_layers
+from tta.methods.descent import Descent, Losses, Optimizer
+from tta.models import norms
+from tta.models.adapter import Adapter
+from tta.models.rows import Rows
+from tta.options import Fraction
+
+Batch = Sequence[Tensor]
+View = Callable[[Batch], Batch]
+
+
+@dataclass(eq=False, kw_only=True)
+class OnlineMethod(Method):
+    """Has a `step`. Under the budget protocol it steps through the pool, and is then frozen."""
+
+    batch_share: Fraction = 0.0  # How far BatchNorm follows each batch's own statistics.
+    rows_per_image: PositiveInt = 256  # The most rows of one image that a loss or bank reads.
+    epochs: PositiveInt = 1  # Passes over the pool, under the budget protocol.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not norms.has_tracked_statistics(self.model):
+            self.batch_share = 0.0  # Layers that were frozen in training break when they move.
+
+    def start(self, **granted: Any) -> None:
+        """Prepare for the first step, with what `uses` declares."""
+
+    def step(self, images: Batch) -> Rows:
+        """Adapt on a batch, and return the rows that count as its prediction."""
+        raise NotImplementedError
+
+    def settle(self, images: Batch) -> None:
+        """Store statistics of recent images, so that the model predicts well when frozen."""
+        batches = in_order(images, self.batch_size, "Statistics")
+        norms.blend_statistics(self.model, batches, self.batch_share)
+
+    def drain_losses(self) -> dict[str, float]:
+        """The mean losses since the last call."""
+        return {}
+
+    def facts(self) -> dict[str, Any]:
+        """What a result must say about how predictions were made."""
+        return {"scoring": "before_update"}
+
+    def fit(self, images: Batch, **granted: Any) -> Epochs:
+        self.start(**granted)
+        for epoch in range(1, self.epochs + 1):
+            for batch in self.shuffled(images, f"Epoch {epoch}/{self.epochs}"):
+                self.step([images[index] for index in batch])
+            yield {"epoch": epoch} | self.drain_losses()
+        self.settle(images)
+
+    def statistics(self, *models: Adapter, track: bool = False) -> AbstractContextManager[None]:
+        """The norm mode of a pass. `track` applies where batch statistics replace stored ones."""
+        if self.batch_share == 1:
+            return norms.batch_statistics(nn.ModuleList(models), track)
+        return norms.mixed_statistics(nn.ModuleList(models), self.batch_share)
+
+    def objects(self, rows: Rows) -> Rows:
+        """What a classifier's formula reads: a sample of the rows that show something."""
+        return rows[rows.sample(self.rows_per_image)].classes()
+
+    def require_classes(self) -> None:
+        if len(self.model.classes) < 2:
+            raise InputError(
+                f"{type(self).__name__} tells classes apart, and this model has one. "
+                "Choose method=test or method=tent."
+            )
+
+
+@dataclass(eq=False, kw_only=True)
+class Learner(OnlineMethod):
+    """Takes one gradient step for each batch. By default it trains norm layers only."""
+
+    lr: PositiveFloat
+    optimizer: Optimizer = "nesterov"
+    weight_decay: NonNegativeFloat = 0.0
+    lr_factors: Mapping[str, PositiveFloat] = field(default_factory=dict)
+    scoring: Literal["before_update", "after_update"] = "before_update"
+    # Whether training passes update the stored statistics, and scoring afterwards uses those.
+    running_statistics: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.running_statistics &= self.batch_share == 1 and self.scoring == "after_update"
+        self.student = self.make_student()
+        self.descent = self.make_descent()
+
+    def make_student(self) -> Adapter:
+        """The model that gradients train, if it is not the one that predicts."""
+        return self.model
+
+    def make_descent(self) -> Descent:
+        parameters = self.trained()
+        require_layers(parameters, self, "the scales and shifts of norm layers")
+        options = self.optimizer, self.weight_decay, self.lr_factors
+        return Descent(type(self).__name__.lower(), self.student, parameters, *options)
+
+    def trained(self) -> list[nn.Parameter]:
+        return norms.norm_parameters(self.student)
+
+    def losses(self, images: Batch) -> tuple[Rows, Losses]:
+        """The batch's rows before the update, and the terms to lower; none skips the update."""
+        raise NotImplementedError
+
+    def learn(self, images: Batch) -> Rows:
+        rows, losses = self.losses(images)
+        self.descent.step(losses, self.lr)
+        return rows
+
+    def step(self, images: Batch) -> Rows:
+        tracks = self.running_statistics
+        with torch.enable_grad(), self.statistics(self.model, self.student, track=tracks):
+            rows = self.learn(images).detach()
+        if self.scoring == "before_update":
+            return rows
+        with torch.no_grad(), self.statistics(*([] if tracks else [self.model])):
+            return self.model(images)
+
+    def settle(self, images: Batch) -> None:
+        if not self.running_statistics:
+            super().settle(images)
+
+    def drain_losses(self) -> dict[str, float]:
+        return self.descent.drain()
+
+    def facts(self) -> dict[str, Any]:
+        return {"scoring": self.scoring}
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.notes + self.descent.warnings()
+
+
+def seen_again(model: Adapter, images: Batch, objects: Rows, view: View) -> Rows:
+    """The same objects in another view. Only the images that hold one are run."""
+    if not len(objects):
+        return objects
+    occupied, like = objects.occupied()
+    return model(view([images[index] for index in occupied]), like=like).classes()

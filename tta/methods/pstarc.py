@@ -1,0 +1,95 @@
+"""pSTarC: Pseudo Source Guided Target Clustering (Sreenivas et al., WACV 2024).
+
+https://arxiv.org/abs/2309.00846. `docs/online.md` lists the departures from the release.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tta.methods.banks import Bank, unit_features
+from tta.methods.descent import Losses
+from tta.methods.losses import attraction, balanced_dispersion, diversity
+from tta.methods.online import Batch, Learner, seen_again
+from tta.methods.views import Views
+from tta.models.rows import Rows
+
+BANK_STEPS, BANK_LR = 50, 0.01
+ENTROPY_WEIGHT, DIVERSITY_WEIGHT = 0.5, 10
+
+
+def _entropy(probs: Tensor) -> Tensor:
+    return -(probs * (probs + 1e-5).log()).sum(1)
+
+
+@torch.enable_grad()
+def pseudo_source(weight: Tensor, bias: Tensor, per_class: int) -> Bank:
+    """Features that the class layer is sure about, spread over all classes, with its scores."""
+    features = torch.randn(len(weight) * per_class, weight.shape[1]).to(weight).requires_grad_()
+    optimizer = torch.optim.Adam([features], BANK_LR)
+    for _ in range(BANK_STEPS):
+        probs = F.linear(features, weight, bias).softmax(1)
+        optimizer.zero_grad()
+        (ENTROPY_WEIGHT * _entropy(probs).mean() + DIVERSITY_WEIGHT * diversity(probs)).backward()
+        optimizer.step()
+    features = features.detach()
+    return Bank(len(features), F.normalize(features), F.linear(features, weight, bias).softmax(1))
+
+
+@dataclass(eq=False, kw_only=True)
+class PSTarC(Learner):
+    """Cluster the target's features around ones that were generated from the class layer."""
+
+    form: Literal["two_pass", "released"]
+    augmentation: bool
+    attraction: bool
+    dispersion: bool
+    dispersion_weight: NonNegativeFloat | None
+    neighbours: PositiveInt
+    bank_per_class: PositiveInt
+
+    def __post_init__(self) -> None:
+        if self.form == "released":
+            self.scoring, self.running_statistics = "after_update", True
+        super().__post_init__()
+        self.require_classes()
+        self.views = Views.of(self.model)
+
+    def start(self, **granted: Any) -> None:
+        self.bank = pseudo_source(*self.model.class_weights(), self.bank_per_class)
+        self.bank_labels = self.bank.values.argmax(1)
+
+    def trained(self) -> list[nn.Parameter]:
+        return list(self.model.encoder().parameters())
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"form": self.form}
+
+    def losses(self, images: Batch) -> tuple[Rows, Losses]:
+        rows = self.model(self.views.weak(images) if self.form == "released" else images)
+        objects = self.objects(rows)
+        probs, losses = objects.probs(), {}
+        if self.augmentation:
+            strong = seen_again(self.model, images, objects, self.views.strong)
+            losses["augmentation"] = attraction(probs, strong.probs())
+        if self.attraction:
+            losses["attraction"] = attraction(probs, self.targets(objects.detach()))
+        if self.dispersion:
+            losses["dispersion"] = balanced_dispersion(probs, self.dispersion_weight)
+        return rows, losses
+
+    def targets(self, objects: Rows) -> Tensor:
+        """The sum of each row's K targets: its class's bank scores if it is sure, else its own.
+
+        A row also stands in for the neighbours that its class lacks.
+        """
+        probs = objects.probs()
+        entropy = _entropy(probs)[:, None]
+        same_class = probs.argmax(1, keepdim=True) == self.bank_labels
+        allowed = (same_class & (entropy < entropy.mean())) | (entropy == entropy.mean())
+        total, found = self.bank.nearest(unit_features(objects), self.neighbours, 1, allowed)
+        return total + (self.neighbours - found) * probs

@@ -1,0 +1,108 @@
+"""RoTTA (Yuan et al., CVPR 2023), https://arxiv.org/abs/2303.13899.
+
+Departures: no gradient flows through the norm statistics. An image with many rows is filed under
+the class, and with the entropy, of their mean.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from tta.methods.descent import Losses
+from tta.methods.online import Batch, Learner
+from tta.methods.teachers import follow, frozen_copy
+from tta.methods.views import Views
+from tta.models.adapter import Adapter
+from tta.models.norms import mixed_statistics
+from tta.models.rows import Rows, weighted_mean
+from tta.options import Fraction
+
+
+@dataclass(eq=False)
+class Item:
+    image: Tensor
+    label: int
+    uncertainty: float  # Entropy, as a share of the highest possible.
+    arrival: int
+
+
+class Memory:
+    """Recent and sure images, balanced over the predicted classes."""
+
+    def __init__(self, size: int, classes: int) -> None:
+        self.size, self.quota, self.arrivals = size, size / classes, 0
+        self.items: list[Item] = []
+
+    def staleness(self, item: Item) -> float:
+        """From a half for a newcomer towards 1."""
+        return 1 / (1 + math.exp((item.arrival - self.arrivals) / self.size))
+
+    def offer(self, image: Tensor, label: int, uncertainty: float) -> None:
+        def badness(item: Item) -> float:
+            return self.staleness(item) + item.uncertainty
+
+        new = Item(image, label, uncertainty, self.arrivals)
+        counts = Counter(item.label for item in self.items)
+        if counts[label] >= self.quota:
+            rivals = [item for item in self.items if item.label == label]
+        elif len(self.items) >= self.size:
+            rivals = [item for item in self.items if counts[item.label] == max(counts.values())]
+        else:
+            rivals = []
+        self.items.append(new)
+        if rivals:
+            self.items.remove(max([new, *rivals], key=badness))
+        self.arrivals += 1
+
+
+@dataclass(eq=False, kw_only=True)
+class RoTTA(Learner):
+    """A student learns from its moving average, `self.model`, on a memory of the stream.
+
+    `batch_share` is how far each training pass moves the stored statistics, for good.
+    """
+
+    momentum: Fraction
+    memory_size: PositiveInt  # Also the number of images between updates.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_classes()
+        self.memory = Memory(self.memory_size, len(self.model.classes))
+        self.view = Views.of(self.model).cotta
+
+    def make_student(self) -> Adapter:
+        return frozen_copy(self.model)
+
+    @torch.no_grad()
+    def step(self, images: Batch) -> Rows:
+        rows = self.model(images)
+        for image, own in zip(images, rows.split(), strict=True):
+            objects = self.objects(own)
+            entropy = float(weighted_mean(objects.entropy())) / math.log(len(self.model.classes))
+            self.memory.offer(image, int(objects.probs().sum(0).argmax()), entropy)
+            if self.memory.arrivals % self.memory_size == 0:
+                self._update()
+        return rows if self.scoring == "before_update" else self.model(images)
+
+    def _update(self) -> None:
+        both = nn.ModuleList([self.model, self.student])
+        self.memory.items.sort(key=lambda item: item.image.shape)
+        with torch.enable_grad(), mixed_statistics(both, self.batch_share, track=True):
+            self.learn([item.image for item in self.memory.items])
+        follow(self.model, self.student, self.momentum)
+
+    def losses(self, images: Batch) -> tuple[Rows, Losses]:
+        with torch.no_grad():
+            rows = self.model(images)
+        student = self.student(self.view(images), replace(rows, boxes=None, features=None))
+        freshness = 1 - rows.logits.new_tensor(list(map(self.memory.staleness, self.memory.items)))
+        loss = weighted_mean(freshness[rows.image] * student.cross_entropy(rows))
+        return rows, {"consistency": loss}
+
+    def settle(self, images: Batch) -> None:
+        """Its statistics are always the stored ones."""

@@ -1,0 +1,89 @@
+"""Image classifiers: any network that ends in a class layer. Rows are images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.weight_norm import WeightNorm
+
+from tta.data.images import CentreCrop, Resolution
+from tta.data.samples import Category, Size
+from tta.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter
+from tta.models.norms import batch_norms
+from tta.models.rows import Rows
+
+LABEL_SMOOTHING = 0.1  # As SHOT's source models are trained.
+
+
+class Classifier(Adapter):
+    task = "classification"
+    located = False
+
+    def __init__(
+        self,
+        network: nn.Module,
+        family: str,
+        head: str,
+        classes: Sequence[str],
+        crop: CentreCrop,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+    ) -> None:
+        """`head` names the class layer, and `crop` is the network's own resizing."""
+        super().__init__(_copyable(network), classes, mean, std)
+        self.family, self._head, self.crop = family, head, crop
+        for layer in batch_norms(network).values():
+            # A classifier's statistics were tracked, even if its file is older than the counter.
+            layer.num_batches_tracked.clamp_(min=1)
+
+    def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
+        return replace(self.crop, size=size or self.crop.size)
+
+    def class_layer(self) -> nn.Module:
+        return self.network.get_submodule(self._head)
+
+    def encoder(self) -> nn.Module:
+        head = set(self.class_layer().parameters())
+        return nn.ParameterList(p for p in self.network.parameters() if p not in head)
+
+    def heavy_modules(self) -> Sequence[nn.Module]:
+        return [self.network]
+
+    def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits, and the features that the class layer made them from."""
+        seen: list[Tensor] = []
+        with self.class_layer().register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+            logits = self.network(pixels)
+        return logits, seen[-1].flatten(1)
+
+    def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
+        logits, features = self._run(pixels)
+        count = len(pixels)
+        image = torch.arange(count, device=self.device)
+        whole = logits.new_tensor([0, 0, 1, 1]).expand(count, 4)
+        rows = Rows(logits, "softmax", image, count, whole, features=features)
+        return rows if like is None else rows[like.image]
+
+    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
+        return [self._run(pixels)[1][..., None, None]]
+
+    def _loss(self, pixels: Tensor, targets: Sequence[Category]) -> Tensor:
+        labels = torch.tensor([target.index for target in targets], device=self.device)
+        return F.cross_entropy(self._run(pixels)[0], labels, label_smoothing=LABEL_SMOOTHING)
+
+    def decode(self, rows: Rows, size: Size) -> Category:
+        score, index = rows.probs()[0].max(0)
+        return Category(int(index), float(score))
+
+
+def _copyable(network: Any) -> nn.Module:
+    """Replace hook-based weight normalisation, which `deepcopy` refuses, by its successor."""
+    for layer in list(network.modules()):
+        for hook in list(layer._forward_pre_hooks.values()):
+            if isinstance(hook, WeightNorm):
+                nn.utils.remove_weight_norm(layer, hook.name)
+                nn.utils.parametrizations.weight_norm(layer, hook.name, hook.dim)
+    return network

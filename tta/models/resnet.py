@@ -1,0 +1,54 @@
+"""The classifier of SHOT and pSTarC: a ResNet, a bottleneck, and a weight-normalised head."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from tta.data.images import CentreCrop
+from tta.models.backbones import Backbone
+from tta.models.classifier import Classifier
+from tta.models.weight_names import renamed
+
+# The released files for VisDA, Office-Home and DomainNet-126 each name the layers differently.
+RELEASED = {
+    r"^feature_layers\..*": None,  # Office-Home's second copy of the trunk.
+    r"^(encoder\.0\.fc|bottleneck|bottle)\.(?=weight|bias)": "bottleneck.linear.",
+    r"^(encoder\.1|bn)\.": "bottleneck.norm.",
+    r"^(encoder\.0\.)?(?=conv1|bn1|layer\d)": "trunk.",
+    r"^fc\.weight_g": "head.parametrizations.weight.original0",
+    r"^fc\.weight_v": "head.parametrizations.weight.original1",
+    r"^fc\.bias": "head.bias",
+}
+
+
+class BottleneckResNet(nn.Module):
+    def __init__(self, trunk: nn.Module, channels: int, width: int, classes: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        layers = OrderedDict(linear=nn.Linear(channels, width), norm=nn.BatchNorm1d(width))
+        self.bottleneck = nn.Sequential(layers)
+        self.head = nn.utils.parametrizations.weight_norm(nn.Linear(width, classes))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.head(self.bottleneck(self.trunk(pixels)[-1].mean((2, 3))))
+
+
+class ResNetClassifier(Classifier):
+    def own_names(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        return renamed(weights, RELEASED)
+
+
+def resnet(
+    classes: Sequence[str],
+    initialise: bool,
+    backbone: Backbone,
+    bottleneck: PositiveInt,
+    crop_share: Annotated[float, Field(gt=0, le=1)],
+) -> Classifier:
+    trunk = backbone.build(initialise, out_indices=(4,))
+    network = BottleneckResNet(trunk, trunk.feature_info.channels()[0], bottleneck, len(classes))
+    crop = CentreCrop(224, share=crop_share, squash=True)
+    return ResNetClassifier(network, "resnet", "head", classes, crop)

@@ -1,0 +1,74 @@
+"""What each task remembers of scored images. Tallies add up, so any set of images has a score."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from tta.data.samples import Benchmark, Boxes, Category, Size
+from tta.metrics.accuracy import accuracy
+from tta.metrics.boxes import Record, average_precision, coco_records
+from tta.metrics.calibration import are_correct, detection_ece
+from tta.metrics.masks import confusion, intersection_over_union
+
+
+class Tally:
+    def __iadd__(self, other: Self) -> Self:
+        for name, value in vars(other).items():
+            vars(self)[name] += value
+        return self
+
+    def scores(self, benchmark: Benchmark) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass
+class ClassTally(Tally):
+    seen: Counter[int] = field(default_factory=Counter)
+    hits: Counter[int] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, found: Category, truth: Category, number: int, size: Size, classes: int) -> Self:
+        return cls(Counter([truth.index]), Counter({truth.index: int(found.index == truth.index)}))
+
+    def scores(self, benchmark: Benchmark) -> dict[str, Any]:
+        return accuracy(self.seen, self.hits, benchmark.classes)
+
+
+@dataclass
+class BoxTally(Tally):
+    truth: list[Record] = field(default_factory=list)
+    found: list[Record] = field(default_factory=list)
+    outcomes: list[tuple[Tensor, Tensor, Tensor]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, found: Boxes, truth: Boxes, number: int, size: Size, classes: int) -> Self:
+        frame = size, number, range(classes)
+        outcome = found.scores, found.labels, are_correct(found, truth)
+        return cls(coco_records(truth, *frame), coco_records(found, *frame), [outcome])
+
+    def scores(self, benchmark: Benchmark) -> dict[str, Any]:
+        outcomes = (torch.cat(column).numpy() for column in zip(*self.outcomes, strict=True))
+        scores = average_precision(self.truth, self.found, dict(enumerate(benchmark.classes)))
+        return scores | {"dece": detection_ece(*outcomes)}
+
+
+@dataclass
+class MaskTally(Tally):
+    counts: Any = 0  # A confusion matrix, once an image is added.
+
+    @classmethod
+    def of(cls, found: Tensor, truth: Tensor, number: int, size: Size, classes: int) -> Self:
+        return cls(confusion(truth, found, classes))
+
+    def scores(self, benchmark: Benchmark) -> dict[str, Any]:
+        return intersection_over_union(self.counts, benchmark.classes)
+
+
+TALLIES: dict[str, Any] = {
+    "classification": ClassTally,
+    "detection": BoxTally,
+    "segmentation": MaskTally,
+}
