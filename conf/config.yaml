@@ -9,6 +9,7 @@ defaults:
 # A file, a folder or a hub name. Without one, the source model is trained once and cached.
 checkpoint: ${oc.select:dataset.checkpoint,null}
 checkpoint_key: null  # Which model to take from a file that holds several, such as teacher.
+checkpoint_classes: null  # Its classes in output order, if it names none or has other names.
 budget: null  # Unlabelled images to adapt on: 256, or the whole pool if that is smaller.
 batch_size: "${family:{default: 4, classification: 64}}"
 seed: 0

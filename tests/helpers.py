@@ -13,8 +13,9 @@ import torch
 from omegaconf import OmegaConf
 from PIL import Image
 
+from tta.benchmark import load_benchmark
 from tta.cli import CONF
-from tta.config import instantiate
+from tta.config import Settings, checked, instantiate
 from tta.data.samples import Boxes, Category
 from tta.files import seed_of
 from tta.models.norms import batch_norms
@@ -49,6 +50,10 @@ QUICK = [
 def compose(*overrides):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         return OmegaConf.to_container(hydra.compose("config", list(overrides)), resolve=True)
+
+
+def load(*overrides, with_source=True):
+    return load_benchmark(checked(Settings, compose(*overrides), ""), with_source, gradual=False)
 
 
 def one_epoch(options):

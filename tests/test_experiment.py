@@ -11,7 +11,7 @@ from tests.helpers import QUICK, TINY, changed, compose
 from tta import experiment
 from tta.cli import CONF
 from tta.config import checked, prepare
-from tta.data.cityscapes import city2foggy
+from tta.data.driving import city2foggy
 from tta.data.images import Images, Resolution
 from tta.errors import InputError
 from tta.metrics.boxes import coco_records
@@ -77,7 +77,7 @@ def test_the_run_folder_and_plain_pycocotools(run, streets_root):
     assert [len(split[part]) for part in ("adapt", "scored")] == [4, 3]
     assert all((streets_root / "leftImg8bit_foggy" / name).is_file() for name in split["adapt"])
 
-    benchmark = city2foggy(streets_root, False, "detection", 0.02)
+    benchmark = city2foggy(streets_root, False, streets_root, "detection", 0.02)
     scored, ids, truth = Images(benchmark.scored, Resolution(64)), benchmark.category_ids, COCO()
     boxes = [box for n in range(3) for box in coco_records(scored.label(n), (256, 128), n + 1, ids)]
     truth.dataset = {

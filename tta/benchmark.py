@@ -2,25 +2,29 @@
 
 import inspect
 
-from tta.config import Settings, prepare
+from tta.config import Settings, instantiate, prepare
 from tta.data.corruptions import conditions, corrupted
 from tta.data.samples import Benchmark
 from tta.errors import InputError
+from tta.models.precision import choose_device
 
 
 def load_benchmark(settings: Settings, with_source: bool, gradual: bool) -> Benchmark:
-    """A dataset's function gets `task` and `conditions` only if it names them."""
-    build = prepare(settings.dataset.model_extra or {}, "dataset")
-    parameters = inspect.signature(build).parameters
+    """Beside its own options, a dataset's function gets those of the run's that it names."""
+    options = settings.dataset.model_extra or {}
+    parameters = inspect.signature(prepare(options, "dataset").func).parameters
     wanted = conditions(settings.corruption, settings.severity, gradual)
-    offered = {"with_source": with_source, "conditions": wanted}
-    if "task" in parameters:
-        build = prepare(
-            (settings.dataset.model_extra or {}) | {"task": settings.dataset.task}, "dataset"
-        )
     if "conditions" in parameters and not wanted:
         raise InputError(f"dataset={settings.dataset.name} needs a corruption, such as fog or all.")
-    benchmark = build(**{name: value for name, value in offered.items() if name in parameters})
+    offered = {
+        "task": settings.dataset.task,
+        "with_source": with_source,
+        "conditions": wanted,
+        "cache_dir": settings.cache_dir,
+        "device": str(choose_device(settings.device)),
+    }
+    named = {name: value for name, value in offered.items() if name in parameters}
+    benchmark = instantiate(options | named, "dataset")
     if benchmark.task != settings.dataset.task:
         raise InputError(f"dataset={settings.dataset.name} has labels for {benchmark.task} only.")
     if wanted and "conditions" not in parameters:

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,7 +25,11 @@ CONF = next(
     p / "conf" for p in Path(__file__).resolve().parents if (p / "conf/config.yaml").exists()
 )
 
-PATH_OPTIONS = ("checkpoint", "data_root", "cache_dir")
+PATH_OPTIONS = (
+    *("checkpoint", "data_root", "cache_dir", "hydra.run.dir", "hydra.sweep.dir", "dataset.root"),
+    *("dataset.images", "dataset.labels", "dataset.source_images", "dataset.source_labels"),
+)
+NAME_OPTIONS = ("dataset.classes", "dataset.drop", "checkpoint_classes")
 
 register_resolvers()
 
@@ -34,20 +39,43 @@ def _job(config: DictConfig) -> None:
     from tta.experiment import run
 
     folder = Path(HydraConfig.get().runtime.output_dir)
-    values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     try:
-        print(summary(run(values, folder), folder))
+        print(summary(run(_values(config), folder), folder))
     except Exception as error:
         if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra raises only the first, at the end.
             print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr)
         raise
 
 
+@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
+def _data_job(config: DictConfig) -> None:
+    from tta import data_report
+
+    report, is_sound = data_report.check_data(
+        _values(config), Path(HydraConfig.get().runtime.output_dir)
+    )
+    print(report)
+    if not is_sound:
+        raise InputError("A run would stop at these problems.")
+
+
+def _values(config: DictConfig) -> dict[str, Any]:
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
 def main() -> None:
+    _run(_job)
+
+
+def check_data() -> None:
+    _run(_data_job)
+
+
+def _run(job: Callable[[], None]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
     try:
-        _job()
+        job()
     except InputError as error:
         sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:
@@ -60,14 +88,22 @@ def main() -> None:
 
 
 def _quote_path(argument: str) -> str:
-    """Quote a path that Hydra's grammar rejects, such as one with ~, =, brackets or accents."""
+    """Quote a path or name that Hydra's grammar rejects: one with ~, =, brackets or accents."""
     key, _, value = argument.partition("=")
-    if key in PATH_OPTIONS:
-        try:
-            OverridesParser.create().parse_overrides([argument])
-        except OverrideParseException:
-            return f'{key}="{value}"'
-    return argument
+    if key not in (*PATH_OPTIONS, *NAME_OPTIONS):
+        return argument
+    with suppress(OverrideParseException):
+        parsed = OverridesParser.create().parse_overrides([argument])[0].value()
+        if not isinstance(parsed, int | float):
+            return argument
+    if key in NAME_OPTIONS and value.startswith(("[", "{")):
+        return f"{key}=" + re.sub(r"[^\[\]{},:]+", _quote_name, value)
+    return f'{key}="{value}"'
+
+
+def _quote_name(match: re.Match[str]) -> str:
+    name = match[0].strip()
+    return name if name.isdecimal() or not name or name[0] in "'\"" else f'"{name}"'
 
 
 def _explain(error: Exception) -> str:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from tta.errors import InputError, suggest
-from tta.options import Count, Folder, Several
+from tta.options import Count, Folder, Name, Several
 
 Side = Annotated[int, Field(ge=32, le=8192)]
 
@@ -60,6 +60,7 @@ class Settings(BaseModel, extra="forbid"):
     logger: dict[str, Any]
     checkpoint: Annotated[str, Field(min_length=1)] | None
     checkpoint_key: str | None
+    checkpoint_classes: Several[Name] | None
     budget: Count | None
     batch_size: Count
     seed: Annotated[int, Field(ge=0, lt=2**63)]

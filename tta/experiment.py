@@ -15,11 +15,13 @@ import torch
 
 from tta.benchmark import load_benchmark
 from tta.config import Settings, checked, instantiate, prepare
+from tta.data.checks import require_no_faults, require_sound
 from tta.data.images import CentreCrop, Images
 from tta.data.samples import by_domain
 from tta.errors import InputError
 from tta.files import write_json
 from tta.methods.base import Method
+from tta.methods.source import Source
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import save_checkpoint
 from tta.models.precision import choose_device, choose_dtype
@@ -80,16 +82,27 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
     dtype = choose_dtype(settings.precision, device)
     with_source = not settings.checkpoint or "source_data" in method_class.uses
     benchmark = load_benchmark(settings, with_source, protocol.gradual)
+    require_no_faults([*benchmark.source, *benchmark.pool, *benchmark.scored])
     draw = Draw(settings.split, settings.budget, settings.seed, settings.dataset.stream)
     split = protocol.split(benchmark, draw)
     benchmark = replace(benchmark, source=split.source)
-    write_json(folder / "split.json", split.record())
+    if not split.adapt and method_class is not Source:
+        raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
+    for name, content in {"split.json": split.record(), **benchmark.files}.items():
+        write_json(folder / name, content)
+    for note in benchmark.notes:
+        log.warning(note)
+    options = settings.dataset.model_dump(mode="json")
+    for samples in ([*split.adapt, *split.scored], split.source):
+        require_sound(benchmark, samples, options, settings.cache_dir)
 
     place = partial(Adapter.place, device=device, dtype=dtype)
     checkpoint = settings.checkpoint or str(
         trained_weights(settings, benchmark, recipe, place, logger.record)
     )
     source = load_model(checkpoint, settings, benchmark)
+    if settings.checkpoint_classes:
+        source.model.rename_classes(settings.checkpoint_classes)
     require_classes(benchmark.classes, source.model.classes)
     resolution = source.model.resolution(settings.image_size, architecture.longest_side)
     if benchmark.cropped and isinstance(resolution, CentreCrop):
@@ -115,7 +128,7 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
         "metric": headline_metric(benchmark),
         "source": outcome.source.scores,
         "adapted": outcome.adapted.scores,
-        "warnings": outcome.warnings,
+        "warnings": [*benchmark.notes, *outcome.warnings],
         "classes": list(benchmark.classes),
         "domains": list(by_domain(split.scored)),
         "scored_images": len(split.scored),
@@ -127,7 +140,9 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
         "precision": "fp32" if dtype == torch.float32 else "bf16",
         "threads": torch.get_num_threads(),
         "versions": {name: version(name) for name in ("torch", "torchvision", "transformers")},
-    } | outcome.facts
+        **benchmark.facts,
+        **outcome.facts,
+    }
     logger.picture(_draw(folder, result, outcome, Images(split.scored, resolution)))
     weights = folder / "adapted.safetensors"
     save_checkpoint(weights, outcome.method.model, source.statistics, architecture.definition())

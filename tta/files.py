@@ -1,15 +1,21 @@
 """Reading files within limits, and writing them so that a kill never leaves half of one."""
 
+import codecs
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from tta.errors import InputError
 
-MAX_LABEL_BYTES = 4 * 2**30
+MAX_LABEL_BYTES = 4 * 2**30  # For a file that labels a whole dataset.
+MAX_IMAGE_LABEL_BYTES = 16 * 2**20  # For one that labels one image.
+T = TypeVar("T")
 
 
 @contextmanager
@@ -50,8 +56,28 @@ def read_bytes(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
     if not path.is_file():
         raise InputError(f"There is no file {path.absolute()}.")
     if path.stat().st_size > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // 2**20:,} MiB. Split it.")
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20:,} MiB.")
     return path.read_bytes()
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    """Parse only the fields that `kind` declares, which keeps a large file's memory small."""
+    content = read_bytes(path)
+    start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+    try:
+        return msgspec.json.decode(memoryview(content)[start:], type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as UTF-8 JSON of this format: {error}.") from error
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What tells that files have changed, without reading them. A missing file has none."""
+    found = []
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = path.stat()
+            found.append((str(path.absolute()), status.st_size, status.st_mtime_ns))
+    return found
 
 
 def file_digest(path: Path) -> str:

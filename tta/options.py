@@ -13,6 +13,9 @@ PoolSize = Annotated[int, Field(ge=0, strict=True)]
 Several = Annotated[  # A list, or one value that stands for a list of one.
     list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
 ]
+Name = Annotated[  # Of a class. Hydra reads a name such as 7 as a number.
+    str, BeforeValidator(lambda v: str(v) if type(v) is int else v), Field(min_length=1)
+]
 Pattern = re.Pattern[str]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]  # Shells leave key=~/path alone.

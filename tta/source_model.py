@@ -1,9 +1,9 @@
 """Getting the model to adapt: from a checkpoint, from the cache, or by training it once."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tta.batches import in_order
 from tta.config import Settings, instantiate
 from tta.data.images import Images
 from tta.data.samples import Benchmark
-from tta.errors import InputError
+from tta.errors import InputError, some
 from tta.files import file_digest, fingerprint
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import SHOT_PARTS, read_checkpoint, save_checkpoint
@@ -47,8 +47,9 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
         checkpoint.require_definition(architecture.definition())
         if checkpoint.blueprint:
             model: Adapter = _library(settings).from_blueprint(checkpoint.blueprint)
+            model.rename_classes(checkpoint.classes or model.classes)
         else:
-            classes = checkpoint.classes or benchmark.classes
+            classes = checkpoint.classes or _unnamed_classes(settings, benchmark)
             model = _build(settings, classes=classes, initialise=False)
         prefix = checkpoint.load_into(model, settings.checkpoint_key)
         return SourceModel(model, checkpoint.statistics, str(path), prefix.rstrip(".") or None)
@@ -61,13 +62,24 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
             f"There is no file {path.absolute()}. Set checkpoint= to a file of weights, "
             "or to the folder or hub name of a timm or transformers model."
         )
-    model = _library(settings).from_hub(str(path) if is_folder else name, benchmark.classes)
+    unnamed = partial(_unnamed_classes, settings, benchmark)
+    model = _library(settings).from_hub(str(path) if is_folder else name, unnamed)
     if model.family != architecture.family:
         raise InputError(
             f"{name} is a {model.family}, not a {architecture.family}. "
             f"Add architecture={model.family}."
         )
     return SourceModel(model, {}, name)
+
+
+def _unnamed_classes(settings: Settings, benchmark: Benchmark) -> Sequence[str]:
+    """The classes of weights that do not name their own."""
+    if not (settings.checkpoint_classes or benchmark.ordered):
+        raise InputError(
+            f"Neither {settings.checkpoint} nor the labels say in which order the model has its "
+            f"classes. Set checkpoint_classes=[{some(benchmark.classes, 3)}] in that order."
+        )
+    return settings.checkpoint_classes or benchmark.model_classes or benchmark.classes
 
 
 def _library(settings: Settings) -> Any:
@@ -80,6 +92,12 @@ def _build(settings: Settings, **arguments: object) -> Adapter:
     return instantiate(settings.architecture.model, "architecture.model", **arguments)
 
 
+def _label_options(settings: Settings) -> dict[str, Any]:
+    """Options under which the same label files mean something else."""
+    options = settings.dataset.model_dump(mode="json")
+    return {key: options[key] for key in ("format", "classes", "drop") if options.get(key)}
+
+
 def trained_weights(
     settings: Settings,
     benchmark: Benchmark,
@@ -89,13 +107,16 @@ def trained_weights(
 ) -> Path:
     """The cached source model's file. The first run to ask trains it, and others wait."""
     digest = cache(file_digest)
-    data = [
+    data: list[Any] = [
         (s.name, 0 if s.pixels else s.path.stat().st_size, s.label_path and digest(s.label_path))
         for s in benchmark.source
     ]
     size, longest = settings.image_size, settings.architecture.longest_side
     resizing = {"size": size, "longest_side": longest}
-    inputs = [data, benchmark.classes, resizing, settings.architecture.model]
+    classes = benchmark.model_classes or benchmark.classes
+    if options := _label_options(settings):
+        data.append(options)
+    inputs = [data, classes, resizing, settings.architecture.model]
     key = fingerprint([REVISION, *inputs, asdict(recipe)])
     folder = settings.cache_dir / "models" / f"{settings.architecture.family}-{key}"
     weights, snapshot = folder / "source.safetensors", folder / "snapshot.pt"
@@ -109,7 +130,7 @@ def trained_weights(
     with FileLock(folder / "lock"):
         if not weights.exists():
             torch.manual_seed(recipe.seed)
-            model = place(_build(settings, classes=benchmark.classes, initialise=True))
+            model = place(_build(settings, classes=classes, initialise=True))
             resolution = model.resolution(size, longest)
             images = Images(benchmark.source, resolution)
             train(model, images, recipe, snapshot, record)

@@ -4,11 +4,11 @@ defaults:
 
 name: adacontrast
 _target_: tta.methods.adacontrast.AdaContrast
-optimizer: nesterov
-lr: "${family:{default: 2.0e-5, classification: 2.0e-4}}"
-lr_factors: "${family:{default: {}, resnet: {bottleneck: 10, head: 10}}}"
+optimizer: "${family:{default: nesterov, resnet_small: adam}}"
+lr: "${family:{default: 2.0e-5, classification: 2.0e-4, resnet_small: 3.0e-4}}"
+lr_factors: "${family:{default: {}, resnet: {bottleneck: 10, head: 10}, resnet_small: {}}}"
 weight_decay: 1.0e-4
-scoring: after_update
+scoring: "${family:{default: after_update, resnet_small: before_update}}"
 running_statistics: true
 momentum: 0.999
 neighbours: 10

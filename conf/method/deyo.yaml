@@ -7,4 +7,5 @@ _target_: tta.methods.deyo.DeYO
 margin: 0.5
 min_drop: 0.2
 patches: 4
-frozen_layers: 'layer4|blocks\.(9|10|11)\.|^norm\b'  # The top of a ResNet or of a ViT-B.
+# A pattern for layer names: the top of a ResNet, or of a ViT-B.
+frozen_layers: "${family:{default: 'layer4|blocks[.](9|10|11)[.]|^norm$', resnet_small: null}}"

@@ -11,6 +11,6 @@ dispersion: true
 dispersion_weight: null  # null is classes / (rows - 1), near the paper's 0.1 for VisDA and 1 elsewhere.
 neighbours: 5
 bank_per_class: 20
-optimizer: nesterov
-lr: "${family:{default: 2.0e-5, classification: 5.0e-4}}"
+optimizer: "${family:{default: nesterov, resnet_small: adam}}"
+lr: "${family:{default: 2.0e-5, classification: 5.0e-4, resnet_small: 1.0e-3}}"
 rows_per_image: 64

@@ -3,8 +3,8 @@ defaults:
 
 name: shot
 _target_: tta.methods.shot.SHOT
-optimizer: nesterov
-lr: "${family:{default: 1.0e-4, classification: 1.0e-3}}"
+optimizer: "${family:{default: nesterov, resnet_small: adam}}"
+lr: "${family:{default: 1.0e-4, classification: 1.0e-3, resnet_small: 1.0e-3}}"
 label_weight: 0.3
 confidence: 0.9
 epochs: "${family:{default: 3, classification: 15}}"

@@ -3,7 +3,7 @@ defaults:
 
 name: t3a
 _target_: tta.methods.t3a.T3A
-supports: 100
-batch_share: 0
+supports: "${family:{default: 100, resnet_small: 1000}}"
+batch_share: "${family:{default: 0, resnet_small: 1}}"
 rows_per_image: 256
 epochs: 1

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 import torch
+from torchvision.ops import masks_to_boxes
 
 from tta.data.augment import crop, labelled_views
 from tta.data.images import size_of
@@ -27,3 +29,34 @@ def test_boxes_and_masks_follow_the_image(seed):
     extent = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     assert box.pixels(size_of(views[0]))[0].tolist() == pytest.approx(list(map(int, extent)), abs=1)
     assert ((views[1][0] > 127) == mask).float().mean() > 0.98
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_box_and_its_mask_stay_on_the_same_pixels_through_any_view(seed):
+    """The object is white, so the image itself shows where its label must be."""
+    random = np.random.default_rng(seed)
+    width, height = random.integers(48, 200, 2).tolist()
+    left, top = (int(random.integers(side - 16)) for side in (width, height))
+    right, bottom = (
+        int(random.integers(left + 16, width + 1)),
+        int(random.integers(top + 16, height + 1)),
+    )
+    mask = torch.zeros(height, width, dtype=torch.uint8)
+    mask[top:bottom, left:right] = 7
+    image = (255 * (mask == 7)).byte().expand(3, -1, -1)
+    boxes = Boxes.labelled([((left, top, right, bottom), 7, False)], (width, height))
+    views = []
+    for label in (mask, boxes):
+        torch.manual_seed(seed)
+        views.append(labelled_views([(image, label)], (0.5, 2), (64, 48)))
+    ([view], [mask]), ([same], [boxes]) = views
+    assert (
+        view.equal(same) and mask.shape == view.shape[1:] and set(mask.unique().tolist()) <= {0, 7}
+    )
+    assert (mask[view[0] > 250] == 7).all() and (mask[view[0] < 5] == 0).all()
+    if mask.any():
+        corners = masks_to_boxes(mask[None]) + torch.tensor([0, 0, 1, 1])
+        torch.testing.assert_close(boxes.pixels(view.shape[:0:-1]), corners, atol=0.51, rtol=0)
+    else:
+        sides = boxes.pixels(view.shape[:0:-1]).view(-1, 2, 2).diff(dim=1)
+        assert len(boxes) == 0 or sides.min() <= 0.51

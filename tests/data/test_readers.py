@@ -5,8 +5,10 @@ from PIL import Image
 
 from tta.data import camvid, cityscapes
 from tta.data.dawn import coco2dawn
+from tta.data.driving import city2foggy
 from tta.data.images import Images, Resolution, read_image
-from tta.data.samples import IGNORE
+from tta.data.names import ClassIndex
+from tta.data.samples import IGNORE, Boxes
 from tta.data.scenes import draw_scene
 from tta.data.streets import generate
 from tta.data.voc import read_voc
@@ -25,7 +27,7 @@ def png(path, pixels):
 def test_cityscapes_instances_become_boxes(tmp_path):
     ids = np.full((10, 20), 7, np.uint16)
     ids[1:3, 2:6], ids[5:9, 10:12], ids[0, 19], ids[9, :2] = 33001, 26, 29000, 24000
-    boxes = cityscapes.read_boxes(png(tmp_path / "i.png", ids), (20, 10))
+    boxes = Boxes.labelled(cityscapes.read_objects(png(tmp_path / "i.png", ids)), (20, 10))
     assert [cityscapes.OBJECTS[label] for label in boxes.labels] == ["car", "person", "bicycle"]
     assert boxes.crowd.tolist() == [True, False, False]
     assert boxes.pixels((20, 10)).round().tolist() == [[10, 5, 12, 9], [0, 9, 2, 10], [2, 1, 6, 3]]
@@ -33,27 +35,27 @@ def test_cityscapes_instances_become_boxes(tmp_path):
 
 def test_cityscapes_label_ids_become_train_ids(tmp_path):
     path = png(tmp_path / "l.png", np.array([[7, 33, 0, 29]], np.uint8))
-    assert cityscapes.read_classes(path, (4, 1)).tolist() == [[0, 18, IGNORE, IGNORE]]
+    assert cityscapes.TABLE.read(path, (4, 1)).tolist() == [[0, 18, IGNORE, IGNORE]]
     with pytest.raises(InputError, match="4x1 image, but the image is 8x2"):
-        cityscapes.read_classes(path, (8, 2))
+        cityscapes.TABLE.read(path, (8, 2))
 
 
 def test_city2foggy_takes_one_fog_level_and_skips_hidden_files(streets_root):
     city = streets_root / "leftImg8bit_foggy/val/generated"
     (city / "._a_leftImg8bit_foggy_beta_0.01.png").touch()
-    benchmark = cityscapes.city2foggy(streets_root, True, "detection", 0.01)
+    benchmark = city2foggy(streets_root, True, streets_root, "detection", 0.01)
     assert [len(part) for part in (benchmark.source, benchmark.pool, benchmark.scored)] == [6, 6, 3]
     assert all(sample.name.endswith("beta_0.01.png") for sample in benchmark.scored)
     assert benchmark.generated
     (streets_root / cityscapes.GENERATED_MARKER).unlink()
-    assert not cityscapes.city2foggy(streets_root, True, "detection", 0.01).generated
+    assert not city2foggy(streets_root, True, streets_root, "detection", 0.01).generated
 
 
-def test_a_missing_label_file_is_named(streets_root):
+def test_a_missing_label_file_is_named(run, streets_root):
     label = next(streets_root.glob("gtFine/val/*/*instanceIds.png"))
     label.unlink()
     with pytest.raises(InputError, match=label.name):
-        cityscapes.city2foggy(streets_root, True, "detection", 0.02)
+        run("dataset=city2foggy", f"data_root={streets_root}", quick=["logger=none"])
 
 
 def test_streets_repeat_and_never_overwrite_other_data(streets_root, tmp_path):
@@ -95,7 +97,7 @@ def test_camvid_boxes_are_connected_regions_of_a_least_size(tmp_path):
 )
 def test_voc_corners_count_from_one(tmp_path, text):
     (tmp_path / "a.xml").write_text(text, "utf-8")
-    boxes = read_voc(tmp_path / "a.xml", (100, 50), ["bus", "car"])
+    boxes = read_voc(tmp_path / "a.xml", (100, 50), ClassIndex(["bus", "car"]))
     assert (boxes.labels.tolist(), boxes.pixels((100, 50)).tolist()) == ([1], [[10, 5, 50, 25]])
 
 
@@ -113,7 +115,7 @@ def test_voc_corners_count_from_one(tmp_path, text):
 def test_bad_voc_files_name_the_cause(tmp_path, text, cause):
     (tmp_path / "a.xml").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_voc(tmp_path / "a.xml", (100, 50), ["car"])
+        read_voc(tmp_path / "a.xml", (100, 50), ClassIndex(["car"]))
 
 
 @pytest.mark.parametrize("name", ["L.png", "P.png", "RGBA.png", "I;16.png", "CMYK.jpg", "L.JPG"])
@@ -138,7 +140,7 @@ def test_a_truncated_image_is_named(streets_root):
 
 def test_images_are_decoded_once_up_to_the_cache_limit(streets_root):
     scored = Images(
-        cityscapes.city2foggy(streets_root, False, "detection", 0).scored,
+        city2foggy(streets_root, False, streets_root, "detection", 0).scored,
         Resolution(64),
         3 * 64 * 128,
     )
@@ -169,5 +171,5 @@ def test_real_dawn_reads_whole_with_no_image_on_both_sides(real_data):
 
 def test_separate_crowds_get_separate_boxes(tmp_path):
     ids = np.array([[26, 7, 7, 26]], np.uint16)
-    boxes = cityscapes.read_boxes(png(tmp_path / "i.png", ids), (4, 1))
+    boxes = Boxes.labelled(cityscapes.read_objects(png(tmp_path / "i.png", ids)), (4, 1))
     assert boxes.pixels((4, 1)).tolist() == [[0, 0, 1, 1], [3, 0, 4, 1]]

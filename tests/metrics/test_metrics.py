@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from tta.data import cityscapes
 from tta.data.samples import IGNORE, Boxes
 from tta.metrics.boxes import average_precision
-from tta.metrics.calibration import are_correct, detection_ece
+from tta.metrics.calibration import are_correct, are_ignored, detection_ece
 from tta.metrics.masks import confusion, intersection_over_union
 
 CATEGORIES = {7: "bus", 3: "car"}
@@ -65,3 +66,39 @@ def test_duplicates_are_correct_and_other_classes_are_not():
         False,
         False,
     ]
+
+
+def seeded_masks():
+    """Cityscapes label ids, with train ids that are right about half of the time."""
+    random = np.random.RandomState(0)
+    for _ in range(3):
+        truth = random.randint(33, size=(40, 60)).astype(np.uint8)  # No bicycle is labelled.
+        right = cityscapes.TABLE.table[truth]
+        guess = random.randint(19, size=truth.shape)
+        yield truth, np.where((random.rand(*truth.shape) < truth / 33) & (right < 19), right, guess)
+
+
+def seeded_detections():
+    """The rarest class has bins of under eight detections."""
+    random = np.random.RandomState(0)
+    scores, labels = random.rand(1500), random.choice(3, 1500, p=[0.6, 0.3, 0.1])
+    return scores, labels, random.rand(1500) < scores**2
+
+
+def test_miou_equals_that_of_cityscapesscripts():
+    counts = sum(
+        confusion(cityscapes.TABLE.convert(truth, ""), torch.from_numpy(found), 19)
+        for truth, found in seeded_masks()
+    )
+    assert intersection_over_union(counts, cityscapes.CLASSES)["miou"] == pytest.approx(43.779984820687076)
+
+
+def test_dece_equals_that_of_netcal():
+    assert detection_ece(*seeded_detections()) == pytest.approx(15.997787744040389)
+
+
+def test_a_detection_within_a_crowd_is_neither_right_nor_wrong():
+    truth = Boxes.labelled([((0, 0, 50, 100), 0, True), ((0, 0, 10, 10), 0, False)], (100, 100))
+    places = [((20, 20, 30, 30), 0), ((20, 20, 30, 30), 1), ((60, 0, 70, 9), 0), ((0, 0, 10, 10), 0)]
+    found = Boxes.labelled([(*place, False) for place in places], (100, 100))
+    assert are_ignored(found, truth).tolist() == [True, False, False, False]

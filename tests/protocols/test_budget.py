@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.helpers import METHODS, changed, pixel_model
-from tta.data.cityscapes import city2foggy
+from tta.data.driving import city2foggy
 from tta.data.images import Resolution, read_image
 from tta.data.samples import Benchmark
 from tta.data.splits import Split
@@ -48,7 +48,7 @@ def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
     model.network.body.running_var.fill_(1e8)
     model.network.head.weight.data = torch.tensor([[-1.0, 0, 0], [1, 0, 0]]).view(2, 3, 1, 1)
     model.network.head.bias.data.zero_()
-    frames = city2foggy(streets_root, False, "segmentation", 0).pool
+    frames = city2foggy(streets_root, False, streets_root, "segmentation", 0).pool
     frames = [
         replace(frame, label=lambda _, path=frame.path: (read_image(path)[0] > 160).byte())
         for frame in frames

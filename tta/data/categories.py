@@ -1,13 +1,27 @@
 """Classification labels, from folder names or from lists of paths."""
 
-from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from tta.data.folders import list_images
+from tta.data.folders import IMAGE_SUFFIXES, OTHER_IMAGE_SUFFIXES, ImageFinder, list_images
 from tta.data.names import ClassIndex
-from tta.data.samples import Category, Sample
+from tta.data.samples import Category, Fault, Sample
 from tta.errors import InputError, some
 from tta.files import read_text
+
+# A path may hold spaces and commas, so it is the suffix that ends it.
+_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES + OTHER_IMAGE_SUFFIXES))
+_LINE = re.compile(rf'"?(.+(?:{_SUFFIX}))"?(?:[\s,;]+"?(.*?)"?)?[\s,;]*', re.IGNORECASE)
+
+
+def _category(name: str, classes: ClassIndex, where: Path | str) -> Category | Fault | None:
+    """None for a class that is dropped."""
+    try:
+        index = classes.require(name, where)
+    except InputError as error:
+        return Fault(str(error))
+    return Category(index) if index >= 0 else None
 
 
 def read_class_folders(root: Path, part: str, classes: ClassIndex, domain: str) -> list[Sample]:
@@ -15,46 +29,49 @@ def read_class_folders(root: Path, part: str, classes: ClassIndex, domain: str) 
     samples, labels = [], {}
     for name in list_images(root / part):
         folder, inside, _ = name.partition("/")
-        if not inside:
-            raise InputError(f"{root / part / name} is in no class's folder. Move it into one.")
         if folder not in labels:
-            labels[folder] = Category(classes.require(folder, root / part / folder))
-        samples.append(Sample(root, f"{part}/{name}".lstrip("/"), labels[folder], domain=domain))
+            loose = Fault(f"{root / part / name} is in no class's folder. Move it into one.")
+            labels[folder] = _category(folder, classes, root / part / folder) if inside else loose
+        if label := labels[folder]:
+            samples.append(Sample(root, f"{part}/{name}".lstrip("/"), label, domain=domain))
     return samples
 
 
-def list_entries(path: Path) -> dict[str, tuple[str, int]]:
-    """The label and line number of each image in a file of `path label` lines."""
-    entries: dict[str, tuple[str, int]] = {}
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
-        if not line.strip():
-            continue
-        *name, label = line.strip().rsplit("\t" if "\t" in line.strip() else None, 1)
-        if not name:
-            raise InputError(f"{path}, line {number}, is not an image's path and then its label.")
-        image = PurePosixPath(name[0].strip().strip('"').replace("\\", "/")).as_posix()
-        if entries.setdefault(image, (label.strip(), number))[1] != number:
-            raise InputError(f"{path} lists {image} twice: lines {entries[image][1]} and {number}.")
-    if not entries:
-        raise InputError(f"{path} lists no image. Write one `path label` on each line.")
-    return entries
+def list_entries(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Each line's place, image and label. The label is empty if the line cannot be read.
+
+    A first line with no image in it is a header.
+    """
+    lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
+    filled = [(number, line) for number, line in lines if line.strip(",;")]
+    entries = filled if filled and _LINE.fullmatch(filled[0][1]) else filled[1:]
+    if not entries or (entries is not filled and re.search(_SUFFIX, filled[0][1], re.IGNORECASE)):
+        raise InputError(f"{path} does not start with an image's path and then its label.")
+    for number, line in entries:
+        match = _LINE.fullmatch(line)
+        image, label = (match[1], (match[2] or "").strip()) if match else (line, "")
+        yield f"{path}, line {number},", image, label
 
 
 def read_image_list(
     root: Path, path: Path, classes: ClassIndex, ids: Mapping[int, str], domain: str
 ) -> list[Sample]:
     """Paths are relative to `root`. A label is one of `ids`, or a class's name."""
-    samples = []
-    for name, (label, number) in list_entries(path).items():
-        where = f"{path}, line {number},"
-        if label.isdecimal() and int(label) not in ids and label not in classes:
-            raise InputError(f"{where} has the label {label}; the classes are {some(ids)}.")
-        label = ids.get(int(label), label) if label.isdecimal() else label
-        if (root / name).is_relative_to(root):
-            name = (root / name).relative_to(root).as_posix()
-        if name.startswith("/") or ".." in name.split("/"):
-            raise InputError(f"{where} leads out of {root}. Use paths within that folder.")
-        samples.append(Sample(root, name, Category(classes.require(label, where)), path, domain))
-    if missing := [sample.name for sample in samples if not sample.path.is_file()]:
-        raise InputError(f"{path} lists images that are not in {root}: {some(missing, 3)}.")
+    finder, samples, seen = ImageFinder(root), [], set()
+    for where, image, text in list_entries(path):
+        name, fault = finder.find(image, where)
+        label: Category | Fault | None
+        if not text:
+            label = Fault(f"{where} is not an image's path and then its label.")
+        elif fault or name in seen:
+            label = fault or Fault(f"{where} lists {name} a second time.")
+        elif text.isdecimal() and int(text) not in ids and text not in classes:
+            label = Fault(f"{where} has the label {text}, but the ids are {some(ids, 12)}.")
+        else:
+            label = _category(
+                ids.get(int(text), text) if text.isdecimal() else text, classes, where
+            )
+        seen.add(name)
+        if label:
+            samples.append(Sample(root, name, label, path, domain))
     return samples

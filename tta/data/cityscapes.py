@@ -1,19 +1,24 @@
 """Cityscapes (Cordts et al., 2016) and Foggy Cityscapes (Sakaridis et al., 2018), as unpacked."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import torch
 from scipy import ndimage
-from torch import Tensor
 
-from tta.data.folders import list_samples, require_folders
-from tta.data.images import read_mask
+from tta.data.folders import list_samples
+from tta.data.images import check_frame, read_size
+from tta.data.indexes import BoxIndex
+from tta.data.masks import IdTable, read_mask
+from tta.data.names import ClassIndex
+from tta.data.objects import Object
 from tta.data.regions import box_of, region_boxes
-from tta.data.samples import IGNORE, Benchmark, Boxes, DenseTask, Sample, Size
+from tta.data.samples import Boxes, DenseTask, Fault, Sample, Size
 from tta.errors import InputError
-from tta.options import Folder
+from tta.progress import in_threads
 
 # In train-id order. The last eight have instances.
 LABEL_IDS = {
@@ -24,73 +29,99 @@ LABEL_IDS = {
 }
 CLASSES = tuple(LABEL_IDS)
 OBJECTS = CLASSES[-8:]
+TRAIN_IDS = {label_id: index for index, label_id in enumerate(LABEL_IDS.values())}
+TABLE = IdTable(TRAIN_IDS, range(34), "It is no Cityscapes label id: use the files as downloaded.")
 FOG_LEVELS = (0.005, 0.01, 0.02)
 GENERATED_MARKER = "GENERATED.json"
 ORIGIN = (
     "Register at https://www.cityscapes-dataset.com/downloads/ and unpack "
-    "leftImg8bit_trainvaltest.zip, gtFine_trainvaltest.zip and "
-    "leftImg8bit_trainvaltest_foggy.zip into one folder."
+    "leftImg8bit_trainvaltest.zip, gtFine_trainvaltest.zip and, for fog, "
+    "leftImg8bit_trainvaltest_foggy.zip into cityscapes/."
 )
 
 _OBJECT_INDEX = {LABEL_IDS[name]: index for index, name in enumerate(OBJECTS)}
-_TRAIN_IDS = np.full(max(LABEL_IDS.values()) + 1, IGNORE, np.uint8)
-_TRAIN_IDS[list(LABEL_IDS.values())] = range(len(CLASSES))
 
 
-def read_classes(path: Path, size: Size) -> Tensor:
-    ids = read_mask(path, size)
-    if ids.max() >= len(_TRAIN_IDS):
-        raise InputError(
-            f"{path} holds the value {ids.max()}, which is no Cityscapes label id. "
-            "Use the labelIds files as they were downloaded."
-        )
-    return torch.from_numpy(_TRAIN_IDS[ids])
-
-
-def read_boxes(path: Path, size: Size) -> Boxes:
+def read_objects(path: Path) -> list[Object]:
     """Boxes around instances: 26001 is one car, and a bare 26 is a crowd of them."""
-    ids, objects = read_mask(path, size), []
+    ids, objects = read_mask(path, None), list[Object]()
     for value, extent in enumerate(ndimage.find_objects(ids), start=1):
         crowd = value < 1000
         if extent and (label := _OBJECT_INDEX.get(value if crowd else value // 1000)) is not None:
             # All crowds of a class share one value, and one box would cover the gaps between them.
             boxes = region_boxes(ids == value) if crowd else [box_of(extent)]
             objects += [(box, label, crowd) for box in boxes]
-    return Boxes.labelled(objects, size)
+    return objects
 
 
-def city2foggy(root: Folder, with_source: bool, task: DenseTask, fog: float) -> Benchmark:
-    """Clear train to foggy train, scored on foggy val. `fog=0` keeps the target clear.
+class _InstanceBoxes:
+    """The boxes of a set of instance masks, derived when the first is asked for, and cached."""
 
-    The three archives lie in `root/cityscapes`, or in `root` itself.
-    """
-    if fog not in (0, *FOG_LEVELS):
-        raise InputError(
-            f"dataset.fog={fog} is not on offer. Use 0.005, 0.01, 0.02, or 0 for none."
+    def __init__(self, paths: Sequence[Path], classes: Sequence[str], cache_dir: Path) -> None:
+        self.paths, self.cache_dir = paths, cache_dir
+        self.labels = list(map(ClassIndex(classes).get, OBJECTS))
+        self.lock = threading.Lock()
+        self.index: BoxIndex | None = None
+
+    def read(self, position: int, size: Size) -> Boxes:
+        path = self.paths[position]
+        check_frame(path, read_size(path), size)
+        with self.lock:
+            self.index = self.index or BoxIndex.cached(self.cache_dir, self.paths, 0, self._build)
+        objects = self.index.objects(position) if self.index.names[position] else read_objects(path)
+        renamed = [(box, self.labels[label], crowd) for box, label, crowd in objects]
+        return Boxes.labelled([item for item in renamed if item[1] >= 0], size)
+
+    def _build(self) -> BoxIndex:
+        """A broken file gets no name, and so raises its error when it is asked for."""
+
+        def entry(path: Path) -> tuple[str, list[Object]]:
+            with suppress(InputError):
+                return path.name, read_objects(path)
+            return "", []
+
+        return BoxIndex.of(*zip(*in_threads(entry, self.paths, "Deriving boxes"), strict=True))
+
+
+@dataclass(frozen=True)
+class Cityscapes:
+    """The archives lie in `data_root/cityscapes`, or in `data_root` itself."""
+
+    data_root: Path
+    cache_dir: Path
+    task: DenseTask
+    objects: Sequence[str] = OBJECTS
+
+    @property
+    def root(self) -> Path:
+        return (
+            self.data_root
+            if (self.data_root / "gtFine").is_dir()
+            else self.data_root / "cityscapes"
         )
-    if not (root / "gtFine").is_dir():
-        root = root / "cityscapes"
-    clear, foggy = root / "leftImg8bit", root / "leftImg8bit_foggy"
-    needed = [(foggy if fog else clear) / "train", (foggy if fog else clear) / "val"]
-    needed += [clear / "train"] if with_source else []
-    require_folders([*needed, root / "gtFine/train", root / "gtFine/val"], ORIGIN)
-    kind, read = ("instanceIds", read_boxes) if task == "detection" else ("labelIds", read_classes)
 
-    def frames(part: str, beta: float) -> Sequence[Sample]:
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.objects if self.task == "detection" else CLASSES
+
+    def folders(self, part: str, fog: float = 0) -> list[Path]:
+        images = "leftImg8bit_foggy" if fog else "leftImg8bit"
+        return [self.root / images / part, self.root / "gtFine" / part]
+
+    def frames(self, part: str, fog: float = 0) -> list[Sample]:
+        images, labels = self.folders(part, fog)
+        kind = "instanceIds" if self.task == "detection" else "labelIds"
+
         def label_of(image: Path) -> Path:
             stem = image.name.partition("_leftImg8bit")[0]
-            return root / "gtFine" / part / image.parent.name / f"{stem}_gtFine_{kind}.png"
+            return labels / image.parent.name / f"{stem}_gtFine_{kind}.png"
 
-        folder, ending = (foggy, f"_foggy_beta_{beta}") if beta else (clear, "")
-        return list_samples(folder, f"{part}/*/*_leftImg8bit{ending}.*", label_of, read)
-
-    classes = OBJECTS if task == "detection" else CLASSES
-    return Benchmark(
-        task,
-        classes,
-        source=frames("train", 0) if with_source else [],
-        pool=frames("train", fog),
-        scored=frames("val", fog),
-        category_ids=[LABEL_IDS[name] for name in classes],
-        generated=(root / GENERATED_MARKER).is_file(),
-    )
+        pattern = f"{part}/*/*_leftImg8bit{f'_foggy_beta_{fog}' if fog else ''}.*"
+        samples = list_samples(images.parent, pattern, label_of, TABLE.read)
+        if self.task == "segmentation":
+            return samples
+        boxes = _InstanceBoxes([label_of(s.path) for s in samples], self.objects, self.cache_dir)
+        return [
+            s if isinstance(s.label, Fault) else replace(s, label=partial(boxes.read, position))
+            for position, s in enumerate(samples)
+        ]

@@ -86,8 +86,12 @@ def corrupt(image: Tensor, condition: Condition, seed: object) -> Tensor:
     np.random.seed(number)
     try:
         # These two draw from generators of their own, and so take the seed.
-        options = {"seed": number} if condition.corruption in ("impulse_noise", "glass_blur") else {}
-        pixels = imagecorruptions.corrupt(pixels, condition.severity, condition.corruption, **options)
+        options = (
+            {"seed": number} if condition.corruption in ("impulse_noise", "glass_blur") else {}
+        )
+        pixels = imagecorruptions.corrupt(
+            pixels, condition.severity, condition.corruption, **options
+        )
     finally:
         np.random.set_state(state)
     return torch.from_numpy(pixels).permute(2, 0, 1)

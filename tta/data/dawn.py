@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from tta.data.folders import list_samples, require_folders
+from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark
 from tta.data.voc import read_voc
 from tta.errors import InputError
@@ -26,7 +27,7 @@ def coco2dawn(root: Folder, with_source: bool) -> Benchmark:
         )
     folder, labels = root / "Fog", root / "Fog/Fog_PASCAL_VOC"
     require_folders([folder, labels], ORIGIN)
-    read = partial(read_voc, classes=tuple(COCO_IDS))
+    read = partial(read_voc, classes=ClassIndex(COCO_IDS))
     samples = list_samples(folder, "*", lambda image: labels / f"{image.stem}.xml", read)
     unique = {file_digest(sample.path): sample for sample in reversed(samples)}
     if copies := len(samples) - len(unique):

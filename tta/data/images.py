@@ -1,4 +1,4 @@
-"""Decoding images and masks, each once."""
+"""Decoding images, each once."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
@@ -16,7 +16,7 @@ from tta.data.samples import Category, Label, Sample, Size
 from tta.errors import InputError
 
 CACHE_BYTES = 2 * 2**30  # For each set of images; those beyond it are decoded at every use.
-MAX_PIXELS = 150_000_000
+MAX_PIXELS = 160_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
 
@@ -25,10 +25,15 @@ def opened(path: Path) -> Iterator[Image.Image]:
     """An image file with only its header read. Faults in decoding it are put into words."""
     too_large = InputError(f"{path} has more than {MAX_PIXELS:,} pixels. Reduce or tile it.")
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+        with path.open("rb") as stream, Image.open(stream, formats=FORMATS) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise too_large
             yield file
+    except UnidentifiedImageError as error:
+        raise InputError(
+            f"{path} is no {', '.join(FORMATS)} image. Convert or remove it."
+        ) from error
     except Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, SyntaxError, ValueError) as error:  # Pillow raises each for broken files.
@@ -38,12 +43,27 @@ def opened(path: Path) -> Iterator[Image.Image]:
 def read_image(path: Path) -> Tensor:
     """`(3, H, W)` uint8 RGB, upright."""
     with opened(path) as image:
-        if image.mode in ("I", "F"):
-            raise InputError(f"{path} has 32-bit values of unknown range. Save it with 8 or 16.")
+        _require_photograph(image, path)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16"):  # Pillow would clip these values, not scale them.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)
+
+
+def verify_image(path: Path) -> None:
+    """Raise what `read_image` would, in a fraction of its time."""
+    with opened(path) as image:
+        _require_photograph(image, path)
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.draft(None, (1, 1))
+            image.load()
+
+
+def _require_photograph(image: Image.Image, path: Path) -> None:
+    if image.mode in ("I", "F"):
+        raise InputError(f"{path} has 32-bit values of unknown range. Save it with 8 or 16 bits.")
 
 
 def read_size(path: Path) -> Size:
@@ -60,21 +80,14 @@ def read_label(sample: Sample) -> Label:
     return label if isinstance(label, Category) else label(read_size(sample.path))
 
 
-def read_mask(path: Path, size: Size) -> np.ndarray:
-    """The raw values of a one-channel PNG, which must be as large as its image."""
-    with opened(path) as file:
-        mask = np.array(ImageOps.exif_transpose(file))
-    if mask.ndim != 2:
-        raise InputError(f"{path} has colour channels. Use masks with one class id per pixel.")
-    check_frame(path, (mask.shape[1], mask.shape[0]), size)
-    return mask
-
-
-def check_frame(path: Path, labelled: Size, size: Size) -> None:
+def check_frame(where: Path | str, labelled: Size, size: Size) -> None:
     if labelled != size:
+        advice = "Use images and labels from the same copy of the dataset."
+        if labelled == size[::-1]:
+            advice = "Labels must fit the image as it is shown, after its EXIF rotation."
         raise InputError(
-            f"{path} is for a {labelled[0]}x{labelled[1]} image, but the image is "
-            f"{size[0]}x{size[1]}. Use images and labels from the same copy of the dataset."
+            f"{where} is for a {labelled[0]}x{labelled[1]} image, but the image is "
+            f"{size[0]}x{size[1]}. {advice}"
         )
 
 
@@ -86,11 +99,13 @@ def resize(image: Tensor, size: Size) -> Tensor:
     return transforms.resize(image, [size[1], size[0]], antialias=True)
 
 
-def resize_label(label: Label, size: Size) -> Label:
-    if not isinstance(label, Tensor):
-        return label
+def resize_mask(mask: Tensor, size: Size) -> Tensor:
     nearest = transforms.InterpolationMode.NEAREST_EXACT
-    return transforms.resize(label[None], [size[1], size[0]], nearest)[0]
+    return transforms.resize(mask[None], [size[1], size[0]], nearest)[0]
+
+
+def resize_label(label: Label, size: Size) -> Label:
+    return resize_mask(label, size) if isinstance(label, Tensor) else label
 
 
 @dataclass(frozen=True)

@@ -12,23 +12,33 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold().replace("_", " ")
 
 
-class ClassIndex:
-    """Looks classes up by name."""
+def distinct(names: Iterable[str]) -> list[str]:
+    """The first spelling of each name, in order."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(plain(name), name.strip())
+    return list(first.values())
 
-    def __init__(self, classes: Iterable[str]) -> None:
+
+class ClassIndex:
+    """Looks classes up by name. `dropped` are names that labels may have, but that do not count."""
+
+    def __init__(self, classes: Iterable[str], dropped: Iterable[str] = ()) -> None:
         self.names = tuple(classes)
-        self.positions = {plain(name): index for index, name in enumerate(self.names)}
+        self.positions = {plain(name): -1 for name in dropped}
+        self.positions |= {plain(name): index for index, name in enumerate(self.names)}
 
     def __contains__(self, name: str) -> bool:
         return plain(name) in self.positions
 
     def get(self, name: str) -> int:
-        """-1 for an unknown name."""
+        """-1 for a dropped or unknown name."""
         return self.positions.get(plain(name), -1)
 
     def require(self, name: str, where: Path | str) -> int:
-        if (index := self.get(name)) < 0:
+        """-1 for a dropped name."""
+        if name not in self:
             raise InputError(
                 f"{where} names the class {name!r}, which is not one of {some(self.names, 12)}."
             )
-        return index
+        return self.get(name)

@@ -1,12 +1,14 @@
 """What every reader returns."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
+
+from tta.errors import InputError
 
 Task = Literal["classification", "detection", "segmentation"]
 DenseTask = Literal["detection", "segmentation"]
@@ -49,7 +51,7 @@ class Boxes:
         return Boxes(self.xyxy[keep], self.labels[keep], self.scores[keep], self.crowd[keep])
 
     def to(self, device: torch.device | str) -> "Boxes":
-        return Boxes(*(field.to(device) for field in vars(self).values()))
+        return Boxes(*(value.to(device) for value in vars(self).values()))
 
     def pixels(self, size: Size) -> Tensor:
         return self.xyxy * self.xyxy.new_tensor(size * 2)
@@ -78,6 +80,16 @@ def mirror(xyxy: Tensor) -> Tensor:
     """Fractional boxes as they lie in the image flipped left to right."""
     left, top, right, bottom = xyxy.unbind(-1)
     return torch.stack([1 - right, top, 1 - left, bottom], -1)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Stands in for the label of a sample that is wrong, so that all of them can be listed."""
+
+    message: str
+
+    def __call__(self, size: Size) -> Label:
+        raise InputError(self.message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +124,12 @@ class Benchmark:
     generated: bool = False
     metric: str | None = None  # The headline score, if it is not the task's usual one.
     cropped: bool = False  # Whether the images already had a classifier's centre crop.
+    model_classes: Sequence[str] | None = None  # The source's, if it has more than are scored.
+    ordered: bool = True  # Whether weights that name no classes can be taken to have this order.
+    subsets: Mapping[str, Sequence[str]] = field(default_factory=dict)  # mIoUs over some classes.
+    facts: Mapping[str, Any] = field(default_factory=dict)  # Fields for the result.
+    files: Mapping[str, Any] = field(default_factory=dict)  # JSON for the run's folder, by name.
+    notes: Sequence[str] = ()  # Warnings for the result.
 
 
 def by_domain(samples: Iterable[Sample]) -> dict[str, list[Sample]]:

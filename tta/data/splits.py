@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from tta.data.samples import Benchmark, Sample, by_domain
+from tta.data.samples import Benchmark, Fault, Sample, by_domain
 from tta.errors import InputError
 
 DEFAULT_BUDGET = 256
@@ -65,6 +65,8 @@ def draw_split(benchmark: Benchmark, split: Part, budget: int | None, seed: int)
 
 def content_key(sample: Sample) -> bytes:
     """Equal for copies of one file, and quick: a hash of its length and its middle bytes."""
+    if isinstance(sample.label, Fault):
+        return name_key(sample)
     with sample.path.open("rb", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - KEY_BYTES) // 2)

@@ -7,7 +7,8 @@ from filelock import FileLock
 from PIL import Image
 from pydantic import PositiveInt
 
-from tta.data.cityscapes import FOG_LEVELS, GENERATED_MARKER, city2foggy
+from tta.data.cityscapes import FOG_LEVELS, GENERATED_MARKER
+from tta.data.driving import city2foggy
 from tta.data.samples import Benchmark, DenseTask
 from tta.data.scenes import draw_scene
 from tta.errors import InputError
@@ -60,4 +61,4 @@ def streets(
         if not (folder / FINISHED).exists():
             generate(folder, pool_size, scored_size)
             (folder / FINISHED).touch()
-    return city2foggy(folder, with_source, task, fog)
+    return city2foggy(folder, with_source, root, task, fog)

@@ -1,50 +1,56 @@
 """Pascal VOC annotation files."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import parse
+from defusedxml.ElementTree import fromstring
 
 from tta.data.images import check_frame
+from tta.data.names import ClassIndex
+from tta.data.objects import checked_boxes, number
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError
+from tta.files import MAX_IMAGE_LABEL_BYTES, read_bytes
 
 
-def read_voc(path: Path, size: Size, classes: Sequence[str]) -> Boxes:
-    """Corners count from 1 and are inclusive. Objects marked difficult are not scored."""
+def _parse(path: Path) -> Element:
     try:
-        root = parse(path).getroot()
-    except (ParseError, DefusedXmlException) as error:
+        root = fromstring(read_bytes(path, MAX_IMAGE_LABEL_BYTES))
+    except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
         raise InputError(f"Cannot read {path} as plain XML: {error}. Export it again.") from error
-    if root is None or root.tag != "annotation":
+    if root.tag != "annotation":
         raise InputError(f"{path} has no <annotation> at its top. Export it as Pascal VOC.")
-    if root.find("size") is not None:
-        width, height = (round(_number(root, f"size/{side}", path)) for side in ("width", "height"))
+    return root
+
+
+def voc_names(path: Path) -> Iterator[str]:
+    """A file that cannot be read names nothing here, and is reported when its label is read."""
+    with suppress(InputError):
+        yield from filter(
+            str.strip, (o.findtext("name", "") for o in _parse(path).findall("object"))
+        )
+
+
+def read_voc(path: Path, size: Size, classes: ClassIndex) -> Boxes:
+    """Corners count from 1 and are inclusive. Objects marked difficult are not scored."""
+    root = _parse(path)
+
+    def value(element: Element, tag: str) -> float:
+        return number(element.findtext(tag, ""), tag, path)
+
+    if root.findtext("size/width") and root.findtext("size/height"):
+        width, height = (round(value(root, f"size/{side}")) for side in ("width", "height"))
         if width and height:  # Some labelling tools write zeros.
             check_frame(path, (width, height), size)
     objects = []
     for item in root.findall("object"):
-        name = item.findtext("name", "").strip()
-        if name.lower() not in classes:
-            raise InputError(f"{path} names the class {name!r}. Use one of {', '.join(classes)}.")
+        label = classes.require(item.findtext("name", "").strip(), path)
         left, top, right, bottom = (
-            _number(item, f"bndbox/{side}", path) for side in ("xmin", "ymin", "xmax", "ymax")
+            value(item, f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")
         )
-        if right < left or bottom < top:
-            raise InputError(f"{path} has a {name} whose box ends before it starts. Correct it.")
         difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
-        objects.append(((left - 1, top - 1, right, bottom), classes.index(name.lower()), difficult))
-    return Boxes.labelled(objects, size)
-
-
-def _number(element: Element, tag: str, path: Path) -> float:
-    text = element.findtext(tag, "")
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f"{path} has {text!r} in {tag}. Put a number such as 12.5 there.")
+        objects.append(((left - 1, top - 1, right, bottom), label, difficult))
+    return checked_boxes(objects, size, path)

@@ -86,6 +86,7 @@ class Learner(OnlineMethod):
     """Takes one gradient step for each batch. By default it trains norm layers only."""
 
     lr: PositiveFloat
+    full_batch: PositiveInt | None = None  # Below this batch size, `lr` shrinks in proportion.
     optimizer: Optimizer = "nesterov"
     weight_decay: NonNegativeFloat = 0.0
     lr_factors: Mapping[str, PositiveFloat] = field(default_factory=dict)
@@ -96,6 +97,7 @@ class Learner(OnlineMethod):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.running_statistics &= self.batch_share == 1 and self.scoring == "after_update"
+        self.lr *= min(1, self.batch_size / (self.full_batch or 1))
         self.student = self.make_student()
         self.descent = self.make_descent()
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
+from torchvision.ops import box_area, box_iou
 
 from tta.data.samples import Boxes
 
@@ -20,6 +20,15 @@ def are_correct(found: Boxes, truth: Boxes) -> Tensor:
         return torch.zeros(len(found), dtype=torch.bool)
     overlap, best = box_iou(found.xyxy, truth.xyxy).max(1)
     return (overlap >= MIN_IOU) & (truth.labels[best] == found.labels)
+
+
+def are_ignored(found: Boxes, truth: Boxes) -> Tensor:
+    """Whether each detection is wrong only in lying mostly within a crowd of its class."""
+    crowds = truth[truth.crowd]
+    corner = torch.maximum(found.xyxy[:, None, :2], crowds.xyxy[:, :2])
+    overlap = (torch.minimum(found.xyxy[:, None, 2:], crowds.xyxy[:, 2:]) - corner).clamp(min=0)
+    inside = overlap.prod(2) > MIN_IOU * box_area(found.xyxy)[:, None]
+    return (inside & (found.labels[:, None] == crowds.labels)).any(1) & ~are_correct(found, truth)
 
 
 def detection_ece(scores: np.ndarray, labels: np.ndarray, correct: np.ndarray) -> float | None:

@@ -122,6 +122,14 @@ class Adapter(nn.Module, ABC):
             raise InputError("This model has no input size of its own. Set image_size.")
         return Resolution(size, longest_side)
 
+    def rename_classes(self, names: Sequence[str]) -> None:
+        if len(names) != len(self.classes):
+            raise InputError(
+                f"checkpoint_classes has {len(names)} names, but the model has "
+                f"{len(self.classes)} classes."
+            )
+        self.classes = tuple(names)
+
     def own_names(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Weights from another implementation of the network, under this one's names."""
         return weights

@@ -154,7 +154,7 @@ def from_blueprint(blueprint: dict[str, Any]) -> DetrAdapter:
     return DetrAdapter(_network(settings.pop("model_type"), settings))
 
 
-def from_hub(name: str, classes: Sequence[str]) -> DetrAdapter:
+def from_hub(name: str, unnamed: object) -> DetrAdapter:
     """Load a transformers model by its hub name or folder. It names its own classes."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # Missing weights are reported below.

@@ -1,7 +1,7 @@
 """Any timm classifier, with the resizing and input statistics of its own config."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +71,8 @@ def from_blueprint(blueprint: dict[str, Any]) -> TimmClassifier:
     return TimmClassifier(network, classes, arguments)
 
 
-def from_hub(name: str, classes: Sequence[str]) -> TimmClassifier:
-    """Load a hub name or a folder. `classes` serve if the model names none of its own."""
+def from_hub(name: str, unnamed: Callable[[], Sequence[str]]) -> TimmClassifier:
+    """Load a hub name or a folder. `unnamed` gives the classes if the model names none."""
     config = Path(name) / "config.json"
     try:
         if config.is_file():
@@ -90,6 +90,8 @@ def from_hub(name: str, classes: Sequence[str]) -> TimmClassifier:
         classes = named
     elif subset := infer_imagenet_subset(network):
         classes = ImageNetInfo(subset).label_names()
+    else:
+        classes = unnamed()
     if len(classes) != network.num_classes:
         raise InputError(
             f"{name} has {network.num_classes} unnamed classes, and the dataset has "

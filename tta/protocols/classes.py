@@ -16,7 +16,8 @@ def require_classes(wanted: Sequence[str], known: Sequence[str]) -> None:
     if unknown := [name for name in wanted if name not in index]:
         raise InputError(
             f"The model does not know the dataset's classes {some(unknown)}; it knows "
-            f"{some(known, 8)}. Use a checkpoint that was trained on these classes."
+            f"{some(known, 8)}. Rename its classes with checkpoint_classes=[...], or use a "
+            "checkpoint that was trained on these."
         )
 
 

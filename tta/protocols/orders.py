@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
-from torch import Tensor
 
-from tta.data.samples import IGNORE, Category, Label
+from tta.data.checks import class_counts
+from tta.data.samples import Label
 
 
 def main_class(label: Label) -> int:
     """An image's class, or the one with most pixels or objects in it; -1 if it has none."""
-    if isinstance(label, Category):
-        return label.index
-    values = label[label != IGNORE] if isinstance(label, Tensor) else label.labels
-    return int(values.bincount().argmax()) if len(values) else -1
+    counts = class_counts(label)
+    return max((index for index in counts if index >= 0), key=counts.__getitem__, default=-1)
 
 
 def correlated(classes: Sequence[int], dirichlet: float | None, random: Generator) -> list[int]:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from tta.batches import in_order
+from tta.data.checks import class_counts
 from tta.data.images import Images
 from tta.data.samples import Benchmark, Boxes, Category, Label, by_domain
 from tta.metrics.calibration import MIN_SCORE
@@ -56,7 +57,9 @@ class Scoreboard:
         tally = self.kind.of(found, truth, index + 1, size, len(classes))
         self.domains[self.images.samples[index].domain] += tally
         self.window += tally
-        self.class_counts += _class_counts(found)
+        self.class_counts += class_counts(
+            found[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
+        )
         if self.predictions:
             name = model.classes[decoded.index] if isinstance(decoded, Category) else None
             self.predictions.add(index, found, name)
@@ -86,13 +89,6 @@ def _mean(scores: list[Any]) -> Any:
     if scores and isinstance(scores[0], dict):
         return {key: _mean([s.get(key) for s in scores]) for key in dict.fromkeys(chain(*scores))}
     return fmean(scores) if scores else None
-
-
-def _class_counts(found: Label) -> Counter[int]:
-    if isinstance(found, Category):
-        return Counter([found.index])
-    labels = found.labels[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
-    return Counter(dict(enumerate(labels.flatten().bincount().tolist())))
 
 
 @torch.no_grad()

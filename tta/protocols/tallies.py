@@ -10,7 +10,7 @@ from torch import Tensor
 from tta.data.samples import Benchmark, Boxes, Category, Size
 from tta.metrics.accuracy import accuracy
 from tta.metrics.boxes import Record, average_precision, coco_records
-from tta.metrics.calibration import are_correct, detection_ece
+from tta.metrics.calibration import are_correct, are_ignored, detection_ece
 from tta.metrics.masks import confusion, intersection_over_union
 
 
@@ -46,7 +46,8 @@ class BoxTally(Tally):
     @classmethod
     def of(cls, found: Boxes, truth: Boxes, number: int, size: Size, classes: int) -> Self:
         frame = size, number, range(classes)
-        outcome = found.scores, found.labels, are_correct(found, truth)
+        judged = found[~are_ignored(found, truth)]
+        outcome = judged.scores, judged.labels, are_correct(judged, truth)
         return cls(coco_records(truth, *frame), coco_records(found, *frame), [outcome])
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
@@ -64,7 +65,7 @@ class MaskTally(Tally):
         return cls(confusion(truth, found, classes))
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
-        return intersection_over_union(self.counts, benchmark.classes)
+        return intersection_over_union(self.counts, benchmark.classes, benchmark.subsets)
 
 
 TALLIES: dict[str, Any] = {

@@ -1,7 +1,8 @@
 """The run's picture: the same images before and after adaptation, and their labels."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,19 @@ from torch import Tensor
 
 from tta.data.samples import IGNORE, Boxes, Category, Label
 from tta.files import atomic
-from tta.metrics.calibration import MIN_SCORE, are_correct
+from tta.metrics.calibration import MIN_SCORE, are_correct, are_ignored
 
 PANEL_WIDTH = 512
 TILE, COLUMNS, LINE = 176, 6, 17
 TEXT_COLOURS = {True: "#007a3d", False: "#d01c10"}
 GAP = 6
 HEADER = 34
-CORRECT, WRONG, LABELLED = "#00d26a", "#ff3b30", "#ffd60a"
+CORRECT, WRONG, LABELLED, CROWD = "#00d26a", "#ff3b30", "#ffd60a", "#64d2ff"
 PALETTE = bytes.fromhex(
     "804080 f423e8 464646 66669c be9999 999999 faaa1e dcdc00 6b8e23 98fb98 4682b4 dc143c ff0000"
     "00008e 000046 003c64 005064 0000e6 770b20"
 )  # Cityscapes' colours; other datasets take them in order.
+COLOURS = (PALETTE * IGNORE)[: 3 * IGNORE] + bytes(3)
 
 
 def _panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) -> Image.Image:
@@ -30,11 +32,15 @@ def _panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) ->
     panel = Image.fromarray(image.permute(1, 2, 0).numpy()).resize(size, Image.Resampling.BICUBIC)
     if isinstance(label, Tensor):
         mask = Image.fromarray(label.to(torch.uint8).numpy())
-        mask.putpalette((PALETTE * IGNORE)[: 3 * IGNORE] + bytes(3))
+        mask.putpalette(COLOURS)
         return Image.blend(panel, mask.resize(size, Image.Resampling.NEAREST).convert("RGB"), 0.65)
+    if isinstance(label, Category):
+        return panel
     assert isinstance(label, Boxes) and isinstance(truth, Boxes)
     draw, font = ImageDraw.Draw(panel), ImageFont.load_default(11)
-    shown = label[(label.scores >= MIN_SCORE) & ~label.crowd]
+    for box in label[label.crowd].pixels(size).tolist():
+        draw.rectangle(box, outline=CROWD)
+    shown = label[(label.scores >= MIN_SCORE) & ~label.crowd & ~are_ignored(label, truth)]
     columns = shown.pixels(size).tolist(), shown.labels.tolist(), are_correct(shown, truth).tolist()
     for box, index, correct in zip(*columns, strict=True):
         colour = LABELLED if label is truth else CORRECT if correct else WRONG
@@ -43,6 +49,43 @@ def _panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) ->
             corner = (box[0] + 3, box[1] + 1)
             draw.text(corner, classes[index], colour, font, stroke_width=1, stroke_fill="black")
     return panel
+
+
+def draw_labels(path: Path, parts: Mapping[str, tuple[Sequence[Any], Sequence[str]]]) -> None:
+    """A line of `(name, image, label)` examples for each part of a dataset, with its classes."""
+    height, font = PANEL_WIDTH * 3 // 4, ImageFont.load_default(14)
+    columns, step = max(len(examples) for examples, _ in parts.values()), height + 3 * LINE + GAP
+    sheet = Image.new("RGB", (columns * (PANEL_WIDTH + GAP) + GAP, len(parts) * step), "white")
+    draw = ImageDraw.Draw(sheet)
+    for line, (part, (examples, classes)) in enumerate(parts.items()):
+        for column, (name, image, label) in enumerate(examples):
+            left, top = GAP + column * (PANEL_WIDTH + GAP), GAP + line * step
+            draw.text((left, top), f"{part}: {name[-56:]}", "black", font)
+            panel = _panel(image, label, label, classes)
+            panel.thumbnail((PANEL_WIDTH, height))
+            sheet.paste(panel, (left, top + LINE))
+            top += LINE + panel.height + 2
+            _legend(draw, (left, top), label, classes)
+    with atomic(path) as scratch:
+        sheet.save(scratch)
+
+
+def _legend(draw: Any, corner: tuple[int, int], label: Label, classes: Sequence[str]) -> None:
+    """An image's class, or the colours of as many of a mask's largest classes as fit."""
+    font, x = ImageFont.load_default(13), 0.0
+    if isinstance(label, Category):
+        draw.text(corner, classes[label.index], "black", font)
+    if not isinstance(label, Tensor):
+        return
+    for index, _ in Counter(label[::4, ::4][label[::4, ::4] != IGNORE].tolist()).most_common():
+        if (width := 22 + font.getlength(classes[index])) + x > PANEL_WIDTH:
+            return
+        left, top = corner[0] + x, corner[1]
+        draw.rectangle(
+            (left, top + 2, left + 11, top + 13), tuple(COLOURS[3 * index : 3 * index + 3])
+        )
+        draw.text((left + 14, top), classes[index], "black", font)
+        x += width
 
 
 def draw_comparison(

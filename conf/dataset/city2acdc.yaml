@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /architecture: drn
+
+dataset:
+  name: city2acdc
+  _target_: tta.data.driving.city2acdc
+  root: ${data_root}
+  task: segmentation
+  target: [fog, night, rain, snow]
+  stream: scored  # all adds the 400 training frames of each condition.
+  image_size: 512

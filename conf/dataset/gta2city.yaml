@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /architecture: drn
+
+dataset:
+  name: gta2city
+  _target_: tta.data.driving.gta2city
+  root: ${data_root}
+  task: segmentation
+  image_size: 512

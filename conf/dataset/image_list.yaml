@@ -1,0 +1,17 @@
+# @package _global_
+defaults:
+  - override /architecture: timm
+
+dataset:
+  name: image_list
+  _target_: tta.data.own.own_data
+  format: image_list
+  task: classification
+  images: null
+  labels: null  # A file of `path label` lines.
+  classes: null  # A list, a map from id to name, or a file of names.
+  drop: null  # Classes in the labels that are not to count.
+  source_images: null  # With source_labels, to train a source model on.
+  source_labels: null
+  pool_size: 1024  # At most half of the images; the others are scored.
+  stream: all  # scored keeps the pool, which is the dev split, out of a stream.

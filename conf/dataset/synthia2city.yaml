@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /architecture: drn
+
+dataset:
+  name: synthia2city
+  _target_: tta.data.driving.synthia2city
+  root: ${data_root}
+  task: segmentation
+  image_size: 512

@@ -1,0 +1,4 @@
+from tta.cli import check_data
+
+if __name__ == "__main__":
+    check_data()

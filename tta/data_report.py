@@ -1,0 +1,69 @@
+"""`tta-data`: what a dataset holds, and everything that is wrong with it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from tta.benchmark import load_benchmark
+from tta.config import Settings, checked, instantiate
+from tta.data.checks import Findings, inspect, unscorable
+from tta.data.images import Images, Resolution
+from tta.data.samples import Benchmark, Label, Sample
+from tta.errors import InputError
+from tta.report.pictures import draw_labels
+
+EXAMPLES = 4  # For each part.
+UNITS = {"classification": "images", "detection": "objects", "segmentation": "pixels"}
+
+
+def check_data(config: Mapping[str, Any], folder: Path) -> tuple[str, bool]:
+    """The report, and whether all is well. A sheet of examples is drawn into `folder`."""
+    settings: Settings = checked(Settings, config, "")
+    options = settings.dataset.model_extra or {}
+    with_source = bool(options.get("source_images", not settings.checkpoint))
+    gradual = instantiate(settings.protocol, "protocol").gradual
+    benchmark = load_benchmark(settings, with_source, gradual)
+    parts = {"source": benchmark.source, "pool": benchmark.pool, "scored": benchmark.scored}
+    parts = {name: samples for name, samples in parts.items() if samples}
+    findings = {name: inspect(samples, f"Checking {name}") for name, samples in parts.items()}
+    problems = list(dict.fromkeys(p for found in findings.values() for p in found.problems))
+    if not problems and (reason := unscorable(benchmark, findings["scored"].counts)):
+        problems.append(reason)
+    lines = [*_table(benchmark, parts, findings), "", *benchmark.notes, *problems]
+    lines.append(f"{len(problems) or 'No'} problem{'' if len(problems) == 1 else 's'} found.")
+    examples = {name: list(_examples(samples)) for name, samples in parts.items()}
+    if any(examples.values()):
+        classes = {"source": benchmark.model_classes or benchmark.classes}
+        named = {
+            name: (shown, classes.get(name, benchmark.classes)) for name, shown in examples.items()
+        }
+        draw_labels(folder / "labels.png", named)
+        lines.append(f"Examples: {folder / 'labels.png'}")
+    return "\n".join(lines), not problems
+
+
+def _table(
+    benchmark: Benchmark, parts: Mapping[str, Sequence[Sample]], findings: Mapping[str, Findings]
+) -> Iterator[str]:
+    names = benchmark.model_classes or benchmark.classes
+    counts = []
+    for part, found in findings.items():
+        own = names if part == "source" else benchmark.classes
+        counts.append({own[i] if i >= 0 else "(ignored)": n for i, n in found.counts.items()})
+    rows = [["", *parts], ["images", *(f"{len(samples):,}" for samples in parts.values())]]
+    rows.append([f"{UNITS[benchmark.task]} by class"])
+    for name in [*names, *(["(ignored)"] if any("(ignored)" in c for c in counts) else [])]:
+        rows.append([f"  {name}", *(f"{count.get(name, 0):,}" for count in counts)])
+    width = max(len(row[0]) for row in rows)
+    for first, *cells in rows:
+        yield (first.ljust(width) + "".join(cell.rjust(15) for cell in cells)).rstrip()
+
+
+def _examples(samples: Sequence[Sample]) -> Iterator[tuple[str, Tensor, Label]]:
+    images = Images(samples, Resolution(384, 1024))
+    for index in sorted({(2 * n + 1) * len(samples) // (2 * EXAMPLES) for n in range(EXAMPLES)}):
+        with suppress(InputError):  # It is among the problems.
+            yield samples[index].name, images[index], images.label(index)
