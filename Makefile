@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# For a GPU, DETECTRON2='detectron2=0.6=cuda*'.
+DETECTRON2 ?= detectron2=0.6=cpu*
 
-.PHONY: demo test lint
+.PHONY: demo test lint backends test-backends
 
 demo: $(INSTALLED)
 	$(BIN)/python run.py method=test dataset=streets_boxes budget=256
@@ -14,6 +17,18 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+backends: .backends/installed
+
+test-backends: .backends/installed
+	.backends/bin/python -m pytest --numprocesses auto --maxprocesses 4 tests/backends
+
+.backends/installed: pyproject.toml
+	@test -n "$(CONDA)" || { echo "detectron2 comes from conda-forge. Install micromamba, mamba or conda."; exit 1; }
+	test -x .backends/bin/python || "$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.backends" \
+		--override-channels --channel conda-forge python=3.12 '$(DETECTRON2)' 'setuptools<82' pip
+	.backends/bin/python -m pip install --editable '.[dev,mmseg]'
+	touch $@
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

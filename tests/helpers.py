@@ -18,12 +18,15 @@ from tta.cli import CONF
 from tta.config import Settings, checked, instantiate
 from tta.data.samples import Boxes, Category
 from tta.files import seed_of
+from tta.models.attachments import attach
 from tta.models.norms import batch_norms
 from tta.models.segmenter import Segmenter
 
 REPOSITORY = Path(__file__).parents[1]
 CLASSES = ("car", "person", "bus")
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+ARCHITECTURES = sorted(path.stem for path in (CONF / "architecture").glob("*.yaml"))
+BACKENDS = ("detectron2", "mmseg")
 _SCRATCH = "architecture.model.backbone={name:test_resnet,imagenet:false}"
 _TRANSFORMER = (
     "+architecture.model.transformer={d_model:32,encoder_layers:1,decoder_layers:2,"
@@ -96,6 +99,8 @@ def _method_options(name, family, *overrides):
 
 
 def build_method(name, model, *overrides, batch_size=2):
+    if task := method_class(name).source_task:
+        attach(model, task[0])
     options = _method_options(name, model.family, *overrides)
     return instantiate(one_epoch(options), model=model, batch_size=batch_size)
 

@@ -7,9 +7,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from safetensors.torch import load_file
 
-from tests.helpers import QUICK, TINY, changed, compose
+from tests.helpers import ARCHITECTURES, BACKENDS, QUICK, TINY, changed, compose
 from tta import experiment
-from tta.cli import CONF
 from tta.config import checked, prepare
 from tta.data.driving import city2foggy
 from tta.data.images import Images, Resolution
@@ -138,7 +137,7 @@ def test_bad_options_are_refused_before_training(run, tmp_path, override, messag
     assert not (tmp_path / "models").exists()
 
 
-@pytest.mark.parametrize("name", sorted(p.stem for p in (CONF / "architecture").glob("*.yaml")))
+@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if not name.startswith(BACKENDS)])
 def test_every_architecture_builds(name):
     config = compose(f"architecture={name}")["architecture"]
     model = prepare(config["model"], "")(classes=["a", "b"], initialise=False)

@@ -28,6 +28,7 @@ CONF = next(
 PATH_OPTIONS = (
     *("checkpoint", "data_root", "cache_dir", "hydra.run.dir", "hydra.sweep.dir", "dataset.root"),
     *("dataset.images", "dataset.labels", "dataset.source_images", "dataset.source_labels"),
+    *("architecture.model.config", "method.translated_source", "method.translated_target"),
 )
 NAME_OPTIONS = ("dataset.classes", "dataset.drop", "checkpoint_classes")
 

@@ -28,6 +28,8 @@ class Architecture(BaseModel, extra="forbid"):
     task: Literal["classification", "detection", "segmentation"]
     image_size: Side | tuple[Side, Side] | None
     longest_side: Side | None = None
+    # A function of the model's options that gives the classes of its published checkpoints.
+    published_classes: str | None = None
     model: dict[str, Any]
     training: dict[str, Any]
 
@@ -93,7 +95,8 @@ def register_resolvers() -> None:
     def family(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
         """The value for the architecture's name, or else its family, or else its task."""
         keys = [*(_root_.architecture[kind] for kind in ("name", "family", "task")), "default"]
-        return next(values[key] for key in keys if key in values)
+        value = next(values[key] for key in keys if key in values)
+        return OmegaConf.create(value) if isinstance(value, dict | list) else value
 
     OmegaConf.register_new_resolver("family", family)
     OmegaConf.register_new_resolver("user_cache", lambda: platformdirs.user_cache_dir("tta-lab"))

@@ -78,12 +78,19 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
     protocol: Protocol = instantiate(settings.protocol, "protocol")
     _require_pairing(settings, method_class, protocol)
     recipe = checked(Recipe, architecture.training, "architecture.training")
+    prepare(architecture.model, "architecture.model")
     device = choose_device(settings.device)
     dtype = choose_dtype(settings.precision, device)
     with_source = not settings.checkpoint or "source_data" in method_class.uses
     benchmark = load_benchmark(settings, with_source, protocol.gradual)
     require_no_faults([*benchmark.source, *benchmark.pool, *benchmark.scored])
-    draw = Draw(settings.split, settings.budget, settings.seed, settings.dataset.stream)
+    draw = Draw(
+        settings.split,
+        settings.budget,
+        settings.seed,
+        settings.dataset.stream,
+        method_class.whole_pool,
+    )
     split = protocol.split(benchmark, draw)
     benchmark = replace(benchmark, source=split.source)
     if not split.adapt and method_class is not Source:
@@ -98,11 +105,16 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
 
     place = partial(Adapter.place, device=device, dtype=dtype)
     checkpoint = settings.checkpoint or str(
-        trained_weights(settings, benchmark, recipe, place, logger.record)
+        trained_weights(settings, benchmark, recipe, method_class.source_task, place, logger.record)
     )
     source = load_model(checkpoint, settings, benchmark)
     if settings.checkpoint_classes:
         source.model.rename_classes(settings.checkpoint_classes)
+    if (task := method_class.source_task) and task[0] not in source.model.attached:
+        raise InputError(
+            f"method={settings.method['name']} needs a model that was trained with its {task[0]} "
+            f"task, and {checkpoint} was not. Use checkpoint=null to train one."
+        )
     require_classes(benchmark.classes, source.model.classes)
     resolution = source.model.resolution(settings.image_size, architecture.longest_side)
     if benchmark.cropped and isinstance(resolution, CentreCrop):
@@ -144,6 +156,8 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
         **outcome.facts,
     }
     logger.picture(_draw(folder, result, outcome, Images(split.scored, resolution)))
+    if not outcome.method.model.one_at_a_time:  # The library has no place for the discriminators.
+        outcome.method.model.export(folder, resolution)
     weights = folder / "adapted.safetensors"
     save_checkpoint(weights, outcome.method.model, source.statistics, architecture.definition())
     seconds = outcome.seconds | {"total": time.perf_counter() - start}

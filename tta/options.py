@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field
 
 T = TypeVar("T")
 
@@ -19,3 +19,4 @@ Name = Annotated[  # Of a class. Hydra reads a name such as 7 as a number.
 Pattern = re.Pattern[str]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]  # Shells leave key=~/path alone.
+ExistingFolder = Annotated[DirectoryPath, BeforeValidator(lambda v: Path(str(v)).expanduser())]

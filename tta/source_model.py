@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -17,8 +19,10 @@ from tta.data.images import Images
 from tta.data.samples import Benchmark
 from tta.errors import InputError, some
 from tta.files import file_digest, fingerprint
+from tta.methods.base import SourceTask
 from tta.models.adapter import Adapter
-from tta.models.checkpoints import SHOT_PARTS, read_checkpoint, save_checkpoint
+from tta.models.attachments import attach
+from tta.models.checkpoints import SHOT_PARTS, Checkpoint, Misfit, read_checkpoint, save_checkpoint
 from tta.models.norms import Moments, measure_statistics, restate_statistics
 from tta.training import Recipe, train
 
@@ -45,13 +49,7 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
     if path.is_file():
         checkpoint = read_checkpoint(path)
         checkpoint.require_definition(architecture.definition())
-        if checkpoint.blueprint:
-            model: Adapter = _library(settings).from_blueprint(checkpoint.blueprint)
-            model.rename_classes(checkpoint.classes or model.classes)
-        else:
-            classes = checkpoint.classes or _unnamed_classes(settings, benchmark)
-            model = _build(settings, classes=classes, initialise=False)
-        prefix = checkpoint.load_into(model, settings.checkpoint_key)
+        model, prefix = _restore(checkpoint, settings, benchmark)
         return SourceModel(model, checkpoint.statistics, str(path), prefix.rstrip(".") or None)
     is_folder = (path / "config.json").is_file()
     is_hub_name = name.count("/") == 1 and not (
@@ -70,6 +68,29 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
             f"Add architecture={model.family}."
         )
     return SourceModel(model, {}, name)
+
+
+def _restore(
+    checkpoint: Checkpoint, settings: Settings, benchmark: Benchmark
+) -> tuple[Adapter, str]:
+    """Weights that name no classes have the architecture's published ones, or the dataset's."""
+
+    def loaded(model: Adapter) -> tuple[Adapter, str]:
+        return model, checkpoint.load_into(model, settings.checkpoint_key)
+
+    architecture = settings.architecture
+    if checkpoint.blueprint:
+        model = _library(settings).from_blueprint(checkpoint.blueprint)
+        model.rename_classes(checkpoint.classes or model.classes)
+        return loaded(model)
+    classes: Any = checkpoint.classes or settings.checkpoint_classes
+    if not classes and architecture.published_classes:
+        published = resolve_name(architecture.published_classes)(**architecture.model)
+        if published:
+            with suppress(Misfit):
+                return loaded(_build(settings, classes=published, initialise=False))
+    classes = classes or _unnamed_classes(settings, benchmark)
+    return loaded(_build(settings, classes=classes, initialise=False))
 
 
 def _unnamed_classes(settings: Settings, benchmark: Benchmark) -> Sequence[str]:
@@ -102,6 +123,7 @@ def trained_weights(
     settings: Settings,
     benchmark: Benchmark,
     recipe: Recipe,
+    source_task: SourceTask | None,
     place: Callable[[Adapter], Adapter],
     record: Callable[[dict[str, float]], None],
 ) -> Path:
@@ -116,7 +138,11 @@ def trained_weights(
     classes = benchmark.model_classes or benchmark.classes
     if options := _label_options(settings):
         data.append(options)
-    inputs = [data, classes, resizing, settings.architecture.model]
+    inputs: list[Any] = [data, classes, resizing, settings.architecture.model]
+    if source_task:
+        inputs.append(source_task[0])
+    if (config := Path(settings.architecture.model.get("config", "")).expanduser()).is_file():
+        inputs.append(file_digest(config))
     key = fingerprint([REVISION, *inputs, asdict(recipe)])
     folder = settings.cache_dir / "models" / f"{settings.architecture.family}-{key}"
     weights, snapshot = folder / "source.safetensors", folder / "snapshot.pt"
@@ -133,7 +159,9 @@ def trained_weights(
             model = place(_build(settings, classes=classes, initialise=True))
             resolution = model.resolution(size, longest)
             images = Images(benchmark.source, resolution)
-            train(model, images, recipe, snapshot, record)
+            if source_task:
+                attach(model, source_task[0])
+            train(model, images, recipe, snapshot, record, source_task[1] if source_task else None)
             spread = benchmark.source[:: max(1, len(images) // STATISTICS_IMAGES)]
             batches = in_order(Images(spread, resolution), settings.batch_size, "Statistics")
             statistics = measure_statistics(model, batches)

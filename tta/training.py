@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,6 +12,7 @@ from typing import Literal
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor
 
 from tta.data.augment import Scales, labelled_views
 from tta.data.images import Images
@@ -65,7 +66,7 @@ def _optimizer(model: Adapter, recipe: Recipe) -> torch.optim.Optimizer:
                 f"No weight's name contains {part}. Correct architecture.training.lr_factors."
             )
     groups: dict[float, list[torch.nn.Parameter]] = {}
-    for name, parameter in model.network.named_parameters():
+    for name, parameter in [*model.network.named_parameters(), *model.attached.named_parameters()]:
         factor = next((f for part, f in (recipe.lr_factors or {}).items() if part in name), 1.0)
         if parameter.requires_grad_(parameter.requires_grad and factor > 0).requires_grad:
             groups.setdefault(factor, []).append(parameter)
@@ -108,6 +109,7 @@ def train(
     recipe: Recipe,
     snapshot: Path,
     record: Callable[[dict[str, float]], None],
+    extra_loss: Callable[[Adapter, Sequence[Tensor]], Tensor] | None = None,
 ) -> None:
     """Train in place, going on from `snapshot` if there is one. Resuming changes no weight."""
     optimizer, first = _optimizer(model, recipe), 0
@@ -128,7 +130,8 @@ def train(
             mean_loss = 0.0
             for part in torch.tensor(batch).split(recipe.images_per_pass or len(batch)):
                 pairs = [(images[index], images.target(index)) for index in part.tolist()]
-                loss = model.loss(*labelled_views(pairs, recipe.scales, recipe.crop))
+                views, targets = labelled_views(pairs, recipe.scales, recipe.crop)
+                loss = model.loss(views, targets) + (extra_loss(model, views) if extra_loss else 0)
                 (loss * len(part) / len(batch)).backward()
                 mean_loss += loss.item() * len(part) / len(batch)
                 seen += len(part)

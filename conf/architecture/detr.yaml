@@ -4,6 +4,7 @@ family: detr
 task: detection
 image_size: 800
 longest_side: 1333
+published_classes: tta.models.detr.published_classes
 model:
   _target_: tta.models.detr.detr
   family: detr

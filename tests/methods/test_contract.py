@@ -45,7 +45,12 @@ def pairings(methods):
 
 def granted(method, images):
     labels = [label_for(method.model, image) for image in images]
-    return {key: {"target_labels": labels, "source_data": images}[key] for key in method.uses}
+    grants = {"source_data": images, "source_labels": labels.__getitem__, "target_labels": labels}
+    return {
+        key: value
+        for key, value in grants.items()
+        if key.replace("source_labels", "source_data") in method.uses
+    }
 
 
 def fit(method, images):
@@ -57,12 +62,21 @@ def names(model, parameters):
     return {name for name, p in model.named_parameters(remove_duplicate=False) if id(p) in wanted}
 
 
+def trunk_of(model):
+    """The weights that the backbone's last stage depends on."""
+    model.requires_grad_(True).zero_grad()
+    model.read_stage(random_images(1), 2)[0].sum().backward()
+    return {name for name, p in model.named_parameters() if p.grad is not None}
+
+
 def allowed_to_move(name, method):
     model = method.model
     if name in ("source", "norm", "lame"):
         return set()
     if name == "t3a":
         return names(model, model.class_layer().parameters())
+    if name == "ttt":
+        return names(model, model.attached.parameters()) | trunk_of(model)
     if name in NORM_LAYERS_ONLY:
         return names(model, norm_parameters(model))
     encoder = list(model.encoder().parameters())
@@ -76,9 +90,10 @@ def allowed_to_move(name, method):
 def test_only_the_declared_weights_move(name, architecture):
     """Five images of two sizes at batch size two end in a batch of one."""
     model = tiny_model(architecture)
-    before, method = weights(model), build_method(name, model, *EAGER.get(name, []))
+    method = build_method(name, model, *EAGER.get(name, []))
+    before = weights(model)
     epochs = fit(method, [*random_images(4), *random_images(1, 96, 64)])
-    assert bool(method.warnings) == (name == "lame")
+    assert bool(method.warnings) == (name in ("lame", "htcn"))
     assert all(torch.tensor(list(epoch.values())).isfinite().all() for epoch in epochs)
 
     moved, allowed = changed(before, weights(method.model)), allowed_to_move(name, method)
@@ -144,7 +159,7 @@ def test_a_model_with_nothing_to_adapt_is_refused(name):
 
 
 @pytest.mark.parametrize(
-    "name", [m for m, a in pairings(METHODS) if a == "faster_rcnn" and m != "lame"]
+    "name", [m for m, a in pairings(METHODS) if a == "faster_rcnn" and m not in ("lame", "htcn")]
 )
 def test_a_detector_that_proposes_nothing_stays_finite(name):
     model = tiny_model("faster_rcnn")

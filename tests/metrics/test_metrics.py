@@ -90,7 +90,9 @@ def test_miou_equals_that_of_cityscapesscripts():
         confusion(cityscapes.TABLE.convert(truth, ""), torch.from_numpy(found), 19)
         for truth, found in seeded_masks()
     )
-    assert intersection_over_union(counts, cityscapes.CLASSES)["miou"] == pytest.approx(43.779984820687076)
+    assert intersection_over_union(counts, cityscapes.CLASSES)["miou"] == pytest.approx(
+        43.779984820687076
+    )
 
 
 def test_dece_equals_that_of_netcal():
@@ -99,6 +101,11 @@ def test_dece_equals_that_of_netcal():
 
 def test_a_detection_within_a_crowd_is_neither_right_nor_wrong():
     truth = Boxes.labelled([((0, 0, 50, 100), 0, True), ((0, 0, 10, 10), 0, False)], (100, 100))
-    places = [((20, 20, 30, 30), 0), ((20, 20, 30, 30), 1), ((60, 0, 70, 9), 0), ((0, 0, 10, 10), 0)]
+    places = [
+        ((20, 20, 30, 30), 0),
+        ((20, 20, 30, 30), 1),
+        ((60, 0, 70, 9), 0),
+        ((0, 0, 10, 10), 0),
+    ]
     found = Boxes.labelled([(*place, False) for place in places], (100, 100))
     assert are_ignored(found, truth).tolist() == [True, False, False, False]

@@ -33,7 +33,7 @@ def test_a_misfit_names_the_weight_and_both_shapes(tmp_path):
 
 def test_truncated_and_newer_files_are_refused(tmp_path):
     path = tmp_path / "w.safetensors"
-    save_file({"a": torch.ones(99)}, path, {"tta": json.dumps({"format": 2})})
+    save_file({"a": torch.ones(99)}, path, {"tta": json.dumps({"format": 99})})
     with pytest.raises(InputError, match="newer"):
         read_checkpoint(path)
     path.write_bytes(path.read_bytes()[:-9])
@@ -110,3 +110,36 @@ def test_files_without_usable_weights_say_why(tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match="download it again"):
             read_checkpoint(path)
+
+
+def test_a_file_of_format_1_opens_whole(tmp_path):
+    model = tiny_model("drn")
+    state = {key: value.contiguous() for key, value in shifted(model, 1).items()}
+    statistics = {f"source_statistics.base.1.{name}": torch.ones(2) for name in ("mean", "var")}
+    description = {"format": 1, "classes": ["a", "b", "c"], "definition": {}, "blueprint": None}
+    save_file(state | statistics, tmp_path / "w.safetensors", {"tta": json.dumps(description)})
+    checkpoint = read_checkpoint(tmp_path / "w.safetensors")
+    checkpoint.load_into(model)
+    assert not changed(state, weights(model.network))
+    assert (checkpoint.classes, list(checkpoint.statistics)) == (["a", "b", "c"], ["base.1"])
+
+
+def test_the_official_deformable_detr_layout_loads(tmp_path):
+    model = tiny_model("deformable_detr")
+    state = {k: v for k, v in shifted(model, 1).items() if "num_batches" not in k}
+    official = {}
+    for key, value in state.items():
+        norms = ["encoder_attn", "self_attn", "final"][".encoder." in key :]
+        changes = {f"{name}_layer_norm": f"norm{n}" for n, name in enumerate(norms, 1)}
+        changes |= {"model.backbone.model": "backbone.0.body", "model.input_proj": "input_proj"}
+        changes |= {"model.query_position_embeddings": "query_embed", "model.": "transformer."}
+        changes |= {"mlp.fc": "linear", "encoder_attn": "cross_attn", ".o_proj": ".out_proj"}
+        if ".q_proj" in key:
+            value = torch.cat([state[key.replace(".q_", f".{letter}_")] for letter in "qkv"])
+        if ".k_proj" not in key and ".v_proj" not in key:
+            for old, new in (changes | {"q_proj.": "in_proj_"}).items():
+                key = key.replace(old, new)
+            official[key] = value
+    torch.save({"model": official, "args": Namespace(lr=1)}, tmp_path / "w.pth")
+    read_checkpoint(tmp_path / "w.pth").load_into(model)
+    assert not changed(state, weights(model.network))

@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tests.data.layouts import sim10k
 from tests.helpers import METHODS, changed, pixel_model
 from tta.data.driving import city2foggy
 from tta.data.images import Resolution, read_image
@@ -21,8 +22,12 @@ from tta.protocols.budget import Budget
     "method", [name for name in METHODS if name not in ("source", "deyo", "t3a")]
 )
 def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
-    checkpoint = run("method=source")[0]["source_model"]
+    checkpoint = run(f"method={'ttt' if method == 'ttt' else 'source'}")[0]["source_model"]
     settings = ["dataset=city2foggy", f"data_root={streets_root}", "image_size=64", "logger=none"]
+
+    if method in ("strong_weak", "htcn"):  # Foggy Cityscapes shares its labels with its source.
+        sim10k(streets_root)
+        settings[0] = "dataset=sim10k2city"
 
     def adapt():
         result, folder = run(
@@ -36,9 +41,9 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     for path, content in zip(labels, contents[1:] + contents[:1], strict=True):
         path.write_bytes(content)
     assert bool(changed(before, adapt()[1])) == (method == "finetune")
-    assert result["uses"] == {"finetune": ["target_labels"], "eata": ["source_data"]}.get(
-        method, []
-    )
+    uses = {"finetune": ["target_labels"], "ttt": ["own_checkpoint"]}
+    uses |= {name: ["source_data"] for name in ("eata", "strong_weak", "htcn")}
+    assert result["uses"] == uses.get(method, [])
 
 
 def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):

@@ -40,7 +40,9 @@ class Split:
         return names | {f"{key}_domains": [s.domain for s in part] for key, part in parts.items()}
 
 
-def draw_split(benchmark: Benchmark, split: Part, budget: int | None, seed: int) -> Split:
+def draw_split(
+    benchmark: Benchmark, split: Part, budget: int | Literal["all"] | None, seed: int
+) -> Split:
     """Draw `budget` pool images. For one seed, a smaller budget is a subset of a larger one.
 
     `dev` scores the second half of each domain's pool and draws from the first. The halves are
@@ -53,6 +55,7 @@ def draw_split(benchmark: Benchmark, split: Part, budget: int | None, seed: int)
             raise InputError("split=dev halves the pool, which holds under two images. Add images.")
         pool = [sample for part in domains for sample in part[: len(part) // 2]]
         scored = [sample for part in domains for sample in part[len(part) // 2 :]]
+    budget = len(pool) if budget == "all" else budget
     if budget is not None and budget > len(pool):
         halved = " with split=dev" if split == "dev" else ""
         raise InputError(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -15,6 +16,9 @@ from tta.progress import progress
 
 WARMUP = 0.2  # Adam's first steps are its largest and least informed.
 Epochs = Iterator[dict[str, float]]  # Values to log, after each epoch.
+
+# A kind of attached module, and a loss on images that trains it together with the source model.
+SourceTask = tuple[str, Callable[[Adapter, Sequence[Tensor]], Tensor]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class Method:
     # The tasks on which its formula has no meaning, each with the reason.
     refuses: ClassVar[Mapping[str, str]] = {}
 
+    whole_pool: ClassVar[bool] = False  # Whether it takes the whole pool, whatever the budget.
+    source_task: ClassVar[SourceTask | None] = None
+
     def __post_init__(self) -> None:
         self.model.eval()  # Dropout would only add noise to the pseudo-labels.
         self.notes: list[str] = []
@@ -51,6 +58,14 @@ class Method:
     def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
         """Adapt on a pool of `(3, H, W)` uint8 images, yielding after each epoch."""
         raise NotImplementedError
+
+    def facts(self) -> dict[str, Any]:
+        """What a result must say about how the method ran."""
+        return {}
+
+    def translations(self) -> dict[str, Path]:
+        """Folders of restyled `source` or `target` images, which `fit` gets as well."""
+        return {}
 
     def shuffled(self, images: Sequence[Tensor], title: str) -> Iterator[list[int]]:
         """One epoch's batches of indices. Within each, images of one size are neighbours."""

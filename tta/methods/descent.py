@@ -51,6 +51,15 @@ class Descent:
             torch.stack(list(losses.values())).sum().backward()
             self.apply(losses, lr)
 
+    def accumulate(self, parts: Iterable[Losses], count: int, lr: float) -> None:
+        """One step on the mean of `count` parts, with only one part's graph in memory at a time."""
+        means: Losses = defaultdict(lambda: torch.zeros(()))
+        for losses in parts:
+            (torch.stack(list(losses.values())).sum() / count).backward()
+            for name, loss in losses.items():
+                means[name] = means[name] + loss.detach() / count
+        self.apply(means, lr)
+
     def apply(self, losses: Losses, lr: float) -> None:
         """Use the gradients that `losses` have left, unless something is not finite."""
         self.steps += 1

@@ -52,7 +52,6 @@ class OnlineMethod(Method):
         return {}
 
     def facts(self) -> dict[str, Any]:
-        """What a result must say about how predictions were made."""
         return {"scoring": "before_update"}
 
     def fit(self, images: Batch, **granted: Any) -> Epochs:

@@ -1,8 +1,10 @@
 """The interface between methods and model families."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
@@ -17,6 +19,25 @@ from tta.models.rows import Rows
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+STAGE_NAMES = (
+    ("layer1", "layer2", "layer3"),
+    ("res2", "res3", "res4"),
+    ("block1", "block2", "block3"),
+    ("stage_1", "stage_2", "stage_3"),
+)
+
+
+class _Reached(Exception):
+    """Ends a forward pass early."""
+
+
+def with_features(
+    layer: nn.Module, run: Callable[[Any], Tensor], inputs: Any
+) -> tuple[Tensor, Tensor]:
+    """What `run` gives, and what `layer` last got on the way."""
+    seen: list[Tensor] = []
+    with layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
+        return run(inputs), seen[-1]
 
 
 class Adapter(nn.Module, ABC):
@@ -43,6 +64,8 @@ class Adapter(nn.Module, ABC):
         super().__init__()
         self.network: Any = convert_norms(network)
         self.classes = tuple(classes)
+        self.attached = nn.ModuleDict()  # Modules that a method added, by kind.
+        self.one_at_a_time = False
         self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
         for module in self.modules():
@@ -90,6 +113,41 @@ class Adapter(nn.Module, ABC):
             features += torch.cat(maps, 1).unbind()
         return features
 
+    def predict(self, images: Sequence[Tensor]) -> Iterator[Rows]:
+        """Each image's rows as a frozen model is scored on them."""
+        yield from self(images).split()
+
+    def stages(self) -> Sequence[nn.Module]:
+        """The backbone's stages that end at strides 4, 8 and 16 in a plain ResNet."""
+        modules = {
+            name.rpartition(".")[2]: m for name, m in reversed([*self.network.named_modules()])
+        }
+        for names in STAGE_NAMES:
+            if all(name in modules for name in names):
+                return [modules[name] for name in names]
+        raise InputError("This method reads a ResNet's or DRN's stages, and this model has none.")
+
+    def read_stage(self, images: Sequence[Tensor], stage: int) -> list[Tensor]:
+        """A stage's maps, for each run of equal sizes. The layers after it are not run."""
+        maps: list[Tensor] = []
+
+        def stop(module: nn.Module, inputs: Any, output: Tensor) -> None:
+            maps.append(output.float())
+            raise _Reached
+
+        with self.stages()[stage].register_forward_hook(stop):
+            for _, pixels in self._batches(images):
+                with suppress(_Reached):
+                    self._encode(pixels)
+        return maps
+
+    def instance_readers(self) -> Sequence[nn.Module]:
+        """A detector's class and box layers, which take each instance's features."""
+        raise NotImplementedError
+
+    def export(self, folder: Path, resolution: Resolution) -> None:
+        """Write the weights in the library's own format too, where that differs from ours."""
+
     def loss(self, images: Sequence[Tensor], targets: Sequence[Label]) -> Tensor:
         """The family's own supervised loss."""
         losses = [
@@ -100,8 +158,9 @@ class Adapter(nn.Module, ABC):
 
     def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
         start = 0
-        for _, group in groupby(images, key=lambda image: image.shape):
-            batch = torch.stack(list(group)).to(self.device, memory_format=torch.channels_last)
+        groups = (list(group) for _, group in groupby(images, key=lambda image: image.shape))
+        for group in ([image] for image in images) if self.one_at_a_time else groups:
+            batch = torch.stack(group).to(self.device, memory_format=torch.channels_last)
             yield slice(start, start + len(batch)), (batch - self.mean) / self.std
             start += len(batch)
 

@@ -4,11 +4,13 @@ Our own files are safetensors with the network's own names and a versioned descr
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -16,14 +18,21 @@ from torch import Tensor
 from tta.errors import InputError, some
 from tta.files import atomic
 from tta.models.adapter import Adapter
+from tta.models.attachments import KINDS, attach
 from tta.models.norms import Moments
 from tta.models.weight_names import Weights, flattened, under_prefixes
 from tta.pickles import read_pickle
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "tta"  # The key in the file's metadata.
 SHOT_PARTS = ("source_F.pt", "source_B.pt", "source_C.pt")
+CLASS_KEYS = ("meta.dataset_meta.classes", "meta.CLASSES", "classes")  # In others' files.
+ATTACHED = "attached."
 STATISTICS = "source_statistics."
+
+
+class Misfit(InputError):
+    """Weights with other names or shapes than the network's."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Checkpoint:
     classes: list[str] | None = None
     definition: dict[str, Any] | None = None  # The options that the network was built with.
     blueprint: dict[str, Any] | None = None
+    attached: Sequence[str] = ()  # The kinds of module that methods added.
 
     def require_definition(self, current: Mapping[str, Any]) -> None:
         for option, value in (self.definition or {}).items():
@@ -48,7 +58,13 @@ class Checkpoint:
 
         `key` is a part of that prefix, for a file with several models.
         """
-        own = model.network.state_dict()
+        if unknown := set(self.attached) - KINDS.keys():
+            raise InputError(
+                f"{self.path} has the unknown module {some(unknown)}. Upgrade tta-lab."
+            )
+        for kind in self.attached:
+            attach(model, kind)
+        own = _state(model)
         # Batch counters do not affect outputs, and frozen norm layers save none.
         counters = {k: v for k, v in own.items() if k.endswith("num_batches_tracked")}
         candidates = {
@@ -64,9 +80,10 @@ class Checkpoint:
             nearest = max(candidates.values(), key=lambda weights: len(weights.keys() & own.keys()))
             problems = _problems(nearest, own).items()
             listed = "".join(f"\n  {kind}: {some(keys, 3)}" for kind, keys in problems if keys)
-            raise InputError(
+            raise Misfit(
                 f"{self.path} does not fit this architecture:{listed}\n"
-                "Set architecture= to the one that the weights were trained with."
+                "Set architecture= to the one that the weights were trained with, and "
+                "checkpoint_classes=[...] if they have other classes than the dataset."
             )
         (prefix, weights), *others = fitting.items()
         if any(not weights[name].equal(other[name]) for _, other in others for name in own):
@@ -74,8 +91,14 @@ class Checkpoint:
             raise InputError(f"{self.path} holds several models. Add {' or '.join(choices)}.")
         if broken := [name for name, value in weights.items() if not value.isfinite().all()]:
             raise InputError(f"{self.path} has NaN or infinite weights: {some(broken, 3)}.")
+        added = {k: weights.pop(k) for k in list(weights) if k.startswith(ATTACHED)}
         model.network.load_state_dict(weights)
+        model.attached.load_state_dict({k.removeprefix(ATTACHED): v for k, v in added.items()})
         return prefix
+
+
+def _state(model: Adapter) -> Weights:
+    return model.network.state_dict() | model.attached.state_dict(prefix=ATTACHED)
 
 
 def _problems(weights: Weights, own: Weights) -> dict[str, list[str]]:
@@ -93,7 +116,7 @@ def _problems(weights: Weights, own: Weights) -> dict[str, list[str]]:
 def save_checkpoint(
     path: Path, model: Adapter, statistics: Mapping[str, Moments], definition: Mapping[str, Any]
 ) -> None:
-    tensors = dict(model.network.state_dict())
+    tensors = _state(model)
     for name, moments in statistics.items():
         tensors |= {
             f"{STATISTICS}{name}.mean": moments.mean,
@@ -104,6 +127,7 @@ def save_checkpoint(
         "classes": model.classes,
         "definition": definition,
         "blueprint": model.blueprint(),
+        "attached": list(model.attached),
     }
     # Copies, because safetensors refuses tied weights and channels-last strides.
     copies = {key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}
@@ -116,15 +140,25 @@ def read_checkpoint(path: Path) -> Checkpoint:
     if path.suffix.lower() == ".safetensors":
         return _read_safetensors(path)
     parts = [path.with_name(name) for name in SHOT_PARTS] if path.name in SHOT_PARTS else [path]
-    weights: Weights = {}
+    found: dict[str, Any] = {}
     for part in filter(Path.is_file, parts):
-        weights |= flattened(read_pickle(part, by_torch=part.suffix.lower() != ".pkl"))
+        found |= flattened(read_pickle(part, by_torch=part.suffix.lower() != ".pkl"), object)
+    weights = {
+        key: torch.as_tensor(value).detach() for key, value in found.items() if _is_array(value)
+    }
     if not weights:
         raise InputError(
             f"{path} holds no state dict. If it is a whole pickled model, whose code is not run "
             "here, save model.state_dict() instead."
         )
-    return Checkpoint(path, weights, {})
+    named = (found[key] for key in CLASS_KEYS if isinstance(found.get(key), list | tuple))
+    return Checkpoint(path, weights, {}, list(map(str, next(named, ()))) or None)
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, Tensor) or (
+        isinstance(value, np.ndarray) and value.dtype.kind in "fiub"
+    )
 
 
 def _read_safetensors(path: Path) -> Checkpoint:

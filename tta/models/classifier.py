@@ -11,7 +11,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 
 from tta.data.images import CentreCrop, Resolution
 from tta.data.samples import Category, Size
-from tta.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter
+from tta.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter, with_features
 from tta.models.norms import batch_norms
 from tta.models.rows import Rows
 
@@ -54,10 +54,8 @@ class Classifier(Adapter):
 
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Logits, and the features that the class layer made them from."""
-        seen: list[Tensor] = []
-        with self.class_layer().register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
-            logits = self.network(pixels)
-        return logits, seen[-1].flatten(1)
+        logits, features = with_features(self.class_layer(), self.network, pixels)
+        return logits, features.flatten(1)
 
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         logits, features = self._run(pixels)

@@ -13,6 +13,7 @@ import torch
 import transformers
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 from torchvision.ops import box_convert, generalized_box_iou
 
 from tta.data.images import size_of
@@ -21,10 +22,28 @@ from tta.errors import InputError, some
 from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
 from tta.models.rows import Rows
+from tta.models.weight_names import Weights, renamed
 
 Family = Literal["detr", "deformable_detr"]
 DETECTIONS = 100
 CONFIDENT = {"detr": 0.7, "deformable_detr": 0.35}  # The focal loss leaves scores low.
+
+# From fundamentalvision/Deformable-DETR's names to those of transformers.
+_LAYER = r"^transformer\.((?:en|de)coder\.layers\.\d+)\."
+OFFICIAL = {
+    r"^backbone\.0\.body\.": "model.backbone.model.",
+    r"^input_proj\.": "model.input_proj.",
+    r"^query_embed\.": "model.query_position_embeddings.",
+    r"^transformer\.(encoder\.layers\.\d+)\.norm1": r"model.\1.self_attn_layer_norm",
+    r"^transformer\.(encoder\.layers\.\d+)\.norm2": r"model.\1.final_layer_norm",
+    _LAYER + "norm1": r"model.\1.encoder_attn_layer_norm",
+    _LAYER + "norm2": r"model.\1.self_attn_layer_norm",
+    _LAYER + "norm3": r"model.\1.final_layer_norm",
+    _LAYER + r"linear(\d)": r"model.\1.mlp.fc\2",
+    _LAYER + "cross_attn": r"model.\1.encoder_attn",
+    _LAYER + r"self_attn\.out_proj": r"model.\1.self_attn.o_proj",
+    r"^transformer\.": "model.",
+}
 
 
 class DetrAdapter(Adapter):
@@ -47,6 +66,16 @@ class DetrAdapter(Adapter):
         if self.deformable:
             return self.network.class_embed[self.network.config.decoder_layers - 1]
         return self.network.class_labels_classifier
+
+    def instance_readers(self) -> Sequence[nn.Module]:
+        if self.deformable:
+            return self.class_layer(), self.network.bbox_embed[
+                self.network.config.decoder_layers - 1
+            ]
+        return self.class_layer(), self.network.bbox_predictor
+
+    def own_names(self, weights: Weights) -> Weights:
+        return from_official(weights) if "transformer.level_embed" in weights else weights
 
     def _projections(self) -> Sequence[nn.Module]:
         core = self.network.model
@@ -123,6 +152,19 @@ class DetrAdapter(Adapter):
             boxes, (scores, labels) = rows.boxes[:, 0], probs.max(1)
         finite = (scores + boxes.sum(1)).isfinite()
         return Boxes.detected(boxes.clamp(0, 1), labels, scores)[finite]
+
+
+def from_official(weights: Weights) -> Weights:
+    weights = renamed(weights, OFFICIAL)
+    for name in [name for name in weights if ".in_proj_" in name]:
+        for letter, part in zip("qkv", weights.pop(name).chunk(3), strict=True):
+            weights[name.replace("in_proj_", f"{letter}_proj.")] = part
+    return weights
+
+
+def published_classes(**options: Any) -> list[str]:
+    """COCO's classes by their ids, gaps included."""
+    return FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
 
 
 def _labels(targets: Sequence[Boxes]) -> list[dict[str, Tensor]]:

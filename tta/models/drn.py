@@ -69,7 +69,7 @@ class Block(nn.Module):
         return x
 
 
-def _base(variant: Variant) -> nn.Sequential:
+def drn_base(variant: Variant) -> nn.Sequential:
     bottleneck, counts = VARIANTS[variant]
     is_c = variant.startswith("c")
     stem, channels = _unit(3, 16, 7, 1, 1), 16
@@ -118,7 +118,7 @@ def drn(
         base = nn.Sequential(*resnet.children())
         network = DRN(base, resnet.feature_info.channels()[0], len(classes))
     elif variant and not backbone:
-        network = DRN(_base(variant), LEVELS[-1][0], len(classes))
+        network = DRN(drn_base(variant), LEVELS[-1][0], len(classes))
     else:
         raise InputError("A DRN takes a variant (C and D) or a backbone (A). Give one of the two.")
     return Segmenter(network, "drn", "base", "seg", classes, mean, std)

@@ -1,45 +1,34 @@
-"""torchvision's Faster R-CNN (Ren et al., 2015) with a feature pyramid. Rows are proposals."""
+"""torchvision's Faster R-CNN with a feature pyramid."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.rpn import concat_box_prediction_layers
-from torchvision.ops import MultiScaleRoIAlign, batched_nms
+from torchvision.ops import MultiScaleRoIAlign
 
 from tta.data.images import size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError
-from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
-from tta.models.rows import Rows
-
-STRIDE = 32  # torchvision pads inputs to a multiple of this.
-CONFIDENT = 0.5  # Paired detections above this score train the proposal network.
+from tta.models.proposals import Maps, ProposalDetector
 
 
-class FasterRCNNAdapter(Adapter):
-    task = "detection"
-    family = "faster_rcnn"
+class FasterRCNNAdapter(ProposalDetector):
+    stride = 32
 
     def __init__(self, network: FasterRCNN, classes: Sequence[str]) -> None:
-        transform = network.transform
+        transform, heads = network.transform, network.roi_heads
         super().__init__(network, classes, transform.image_mean, transform.image_std)
-
-    def encoder(self) -> nn.Module:
-        return self.network.backbone
-
-    def class_layer(self) -> nn.Module:
-        return self.network.roi_heads.box_predictor.cls_score
+        self.min_score, self.max_overlap = heads.score_thresh, heads.nms_thresh
+        self.max_detections = heads.detections_per_img
 
     def class_weights(self) -> tuple[Tensor, Tensor]:
         weight, bias = self.class_layer().parameters()
@@ -48,61 +37,35 @@ class FasterRCNNAdapter(Adapter):
     def heavy_modules(self) -> Sequence[nn.Module]:
         return self.network.backbone, self.network.rpn.head.conv, self.network.roi_heads.box_head
 
-    def _maps(self, pixels: Tensor) -> tuple[ImageList, dict[str, Tensor]]:
-        width, height = size_of(pixels)
-        padded = F.pad(pixels, (0, -width % STRIDE, 0, -height % STRIDE))
-        return ImageList(padded, [(height, width)] * len(pixels)), self.network.backbone(padded)
+    def _image_list(self, padded: Tensor, shapes: list[tuple[int, int]]) -> ImageList:
+        return ImageList(padded, shapes)
 
-    def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
-        images, maps = self._maps(pixels)
-        width, height = size_of(pixels)
-        levels = []
-        for level in maps.values():
-            stride = images.tensors.shape[-1] / level.shape[-1]
-            levels.append(level[..., : math.ceil(height / stride), : math.ceil(width / stride)])
-        return levels
+    def _propose(self, images: ImageList, maps: Maps) -> list[Tensor]:
+        return self.network.rpn.eval()(images, maps)[0]
 
-    def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
-        images, maps = self._maps(pixels)
-        heads, scale = self.network.roi_heads, pixels.new_tensor(size_of(pixels) * 2)
-        detection_loss = None
-        if like is None:
-            with torch.no_grad():
-                proposals, _ = self.network.rpn.eval()(images, maps)
-        else:
-            proposals = [rows.regions * scale for rows in like.split()]
-        if confident := self._confident(like, size_of(pixels), CONFIDENT):
-            detection_loss = self._proposal_loss(images, maps, _targets(confident, pixels))
+    def _heads(
+        self, images: ImageList, maps: Maps, proposals: list[Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        heads = self.network.roi_heads
         features = heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
         logits, deltas = heads.box_predictor(features)
-        regions = torch.cat(proposals)
-        boxes = heads.box_coder.decode_single(deltas, regions).unflatten(1, (-1, 4))
-        counts = torch.tensor([len(boxes) for boxes in proposals], device=self.device)
-        return Rows(
-            logits.roll(-1, 1),  # torchvision puts the background first.
-            "background",
-            torch.repeat_interleave(counts),
-            len(pixels),
-            regions / scale,
-            boxes[:, 1:] / scale,
-            features,
-            detection_loss,
-        )
+        boxes = heads.box_coder.decode_single(deltas, torch.cat(proposals)).unflatten(1, (-1, 4))
+        return features, logits.roll(-1, 1), boxes[:, 1:]  # torchvision puts the background first.
 
     def _proposal_loss(
-        self, images: ImageList, maps: dict[str, Tensor], targets: list[dict[str, Tensor]]
+        self, images: ImageList, maps: Maps, targets: Sequence[Boxes], size: Size
     ) -> Tensor:
-        """The proposal network's training loss, without the cost of making proposals."""
+        """Without the cost of making proposals."""
         rpn, levels = self.network.rpn, list(maps.values())
         objectness, deltas = concat_box_prediction_layers(*rpn.head(levels))
         anchors = rpn.anchor_generator(images, levels)
-        labels, matched = rpn.assign_targets_to_anchors(anchors, targets)
+        labels, matched = rpn.assign_targets_to_anchors(anchors, _targets(targets, size))
         offsets = rpn.box_coder.encode(matched, anchors)
         return torch.stack(rpn.compute_loss(objectness, deltas, labels, offsets)).sum()
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
         images, maps = self._maps(pixels)
-        objects = _targets(targets, pixels)
+        objects = _targets(targets, size_of(pixels))
         # torchvision computes losses only in training mode. The flags switch nothing else.
         rpn, heads = self.network.rpn, self.network.roi_heads
         rpn.training = heads.training = True
@@ -111,19 +74,9 @@ class FasterRCNNAdapter(Adapter):
         rpn.training = heads.training = self.training
         return torch.stack(list(losses.values())).sum()
 
-    def decode(self, rows: Rows, size: Size) -> Boxes:
-        assert rows.boxes is not None
-        heads, probs = self.network.roi_heads, rows.probs()
-        row, label = (probs > heads.score_thresh).nonzero(as_tuple=True)
-        found = Boxes.detected(rows.boxes[row, label].clamp(0, 1), label, probs[row, label])
-        found = found.trainable()
-        keep = batched_nms(found.xyxy, found.scores, found.labels, heads.nms_thresh)
-        return found[keep[: heads.detections_per_img]]
 
-
-def _targets(labels: Sequence[Boxes], pixels: Tensor) -> list[dict[str, Tensor]]:
-    usable = [boxes.trainable() for boxes in labels]
-    return [{"boxes": b.pixels(size_of(pixels)), "labels": b.labels + 1} for b in usable]
+def _targets(labels: Sequence[Boxes], size: Size) -> list[dict[str, Tensor]]:
+    return [{"boxes": b.pixels(size), "labels": b.labels + 1} for b in map(Boxes.trainable, labels)]
 
 
 def faster_rcnn(

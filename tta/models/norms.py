@@ -72,6 +72,16 @@ def batch_statistics(model: nn.Module, track: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def untracked(model: nn.Module) -> Iterator[None]:
+    """Leave the stored statistics as they are, in whichever mode the layers run."""
+    with ExitStack() as undo:
+        for layer in batch_norms(model).values():
+            undo.callback(setattr, layer, "track_running_stats", layer.track_running_stats)
+            layer.track_running_stats = False
+        yield
+
+
+@contextmanager
 def mixed_statistics(model: nn.Module, share: float, track: bool = False) -> Iterator[None]:
     """Normalise by stored statistics that each batch has moved by `share` towards its own.
 

@@ -14,6 +14,7 @@ from tta.models.rows import Rows
 
 class Segmenter(Adapter):
     task = "segmentation"
+    align_corners = False
 
     def __init__(
         self,
@@ -38,28 +39,32 @@ class Segmenter(Adapter):
     def heavy_modules(self) -> Sequence[nn.Module]:
         return [self.encoder()]
 
+    def stages(self) -> Sequence[nn.Module]:
+        """A DRN is a sequence that ends in ResNet's last stage, or in its own levels 6 to 8."""
+        bases = [m for name, m in self.network.named_modules() if name.rpartition(".")[2] == "base"]
+        if not bases:
+            return super().stages()
+        levels = [level for level in bases[0].children() if isinstance(level, nn.Sequential)]
+        return levels[-6:-3] if len(levels) >= 8 else levels[-4:-1]
+
+    def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps of logits, and of the features that the class layer made them from."""
+        features = self.encoder()(pixels)
+        return self.class_layer()(features), features
+
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
-        return [self.encoder()(pixels)]
+        return [self._run(pixels)[1]]
 
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
-        features = self.encoder()(pixels)
-        logits = self.class_layer()(features)
-        if like is not None:
-            read = None if like.features is None else _sample(features, like)
-            return replace(like, logits=_sample(logits, like), features=read)
-        cells = _cells(*logits.shape[-2:]).to(self.device)
-        return Rows(
-            logits.permute(0, 2, 3, 1).flatten(0, 2),
-            "softmax",
-            torch.arange(len(pixels), device=self.device).repeat_interleave(len(cells)),
-            len(pixels),
-            cells.repeat(len(pixels), 1),
-            features=features.permute(0, 2, 3, 1).flatten(0, 2),
-        )
+        logits, features = self._run(pixels)
+        if like is None:
+            return cell_rows(logits, features)
+        read = None if like.features is None else _sample(features, like)
+        return replace(like, logits=_sample(logits, like), features=read)
 
     def _loss(self, pixels: Tensor, targets: Sequence[Tensor]) -> Tensor:
         masks = torch.stack(list(targets)).long()
-        logits = self.class_layer()(self.encoder()(pixels)).contiguous()
+        logits = self._run(pixels)[0].contiguous()
         logits = F.interpolate(logits, masks.shape[-2:], mode="bilinear")
         total = F.cross_entropy(logits, masks, ignore_index=IGNORE, reduction="sum")
         return total / (masks != IGNORE).sum().clamp(min=1)
@@ -67,7 +72,21 @@ class Segmenter(Adapter):
     def decode(self, rows: Rows, size: Size) -> Tensor:
         columns = round(1 / float(rows.regions[0, 2]))
         grid = rows.logits.reshape(1, -1, columns, rows.logits.shape[1]).permute(0, 3, 1, 2)
-        return F.interpolate(grid, size[::-1], mode="bilinear")[0].argmax(0).to(torch.uint8)
+        logits = F.interpolate(grid, size[::-1], mode="bilinear", align_corners=self.align_corners)
+        return logits[0].argmax(0).to(torch.uint8)
+
+
+def cell_rows(logits: Tensor, features: Tensor | None = None) -> Rows:
+    """A row for each location of `(images, channels, h, w)` maps."""
+    cells, count = _cells(*logits.shape[-2:]).to(logits.device), len(logits)
+    return Rows(
+        logits.permute(0, 2, 3, 1).flatten(0, 2),
+        "softmax",
+        torch.arange(count, device=logits.device).repeat_interleave(len(cells)),
+        count,
+        cells.repeat(count, 1),
+        features=None if features is None else features.permute(0, 2, 3, 1).flatten(0, 2),
+    )
 
 
 def _cells(rows: int, columns: int) -> Tensor:

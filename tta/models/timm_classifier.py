@@ -39,6 +39,14 @@ class TimmClassifier(Classifier):
             "preprocessing": {key: config[key] for key in PREPROCESSING if key in config},
         }
 
+    def stages(self) -> Sequence[nn.Module]:
+        """The last module at each stride, as timm lists them. A ViT has only one stride."""
+        listed = getattr(self.network, "feature_info", [])
+        names = {info["reduction"]: info["module"] for info in listed}
+        if {4, 8, 16} <= names.keys() and getattr(self.network, "output_fmt", "NCHW") == "NCHW":
+            return [self.network.get_submodule(names[stride]) for stride in (4, 8, 16)]
+        return super().stages()
+
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         config = self.network.pretrained_cfg
         size = tuple(config["input_size"][1:])
@@ -98,6 +106,10 @@ def from_hub(name: str, unnamed: Callable[[], Sequence[str]]) -> TimmClassifier:
             f"{len(classes)}. Use a model that was trained on the dataset's classes."
         )
     return TimmClassifier(network, classes, arguments)
+
+
+def published_classes(**options: Any) -> list[str]:
+    return ImageNetInfo().label_names()
 
 
 def timm_classifier(

@@ -4,22 +4,20 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor
 
 MAX_DEPTH = 4
 Weights = dict[str, Tensor]
 
 
-def flattened(content: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    """Every array in nested dictionaries, with their keys joined by dots."""
-    if isinstance(content, Tensor | np.ndarray):
-        yield prefix[:-1], torch.as_tensor(content).detach()
-    elif isinstance(content, Mapping):
+def flattened(content: Any, kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every value of a kind in nested dictionaries, with their keys joined by dots."""
+    if isinstance(content, Mapping):
         for key, value in content.items():
             if isinstance(key, str):  # Optimisers number their state.
-                yield from flattened(value, f"{prefix}{key}.")
+                yield from flattened(value, kind, f"{prefix}{key}.")
+    elif isinstance(content, kind):
+        yield prefix[:-1], content
 
 
 def under_prefixes(weights: Weights) -> Iterator[tuple[str, Weights]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from tta.data.images import Images, Resolution
+from tta.data.images import Resolution
 from tta.data.samples import Benchmark
 from tta.data.splits import Part, Split
 from tta.methods.base import Method
@@ -24,6 +24,7 @@ class Draw:
     budget: int | None
     seed: int
     stream: Literal["scored", "all"] = "scored"
+    whole_pool: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,6 @@ class Trial:
     seed: int
     folder: Path
     record: Callable[[dict[str, float]], None]
-
-    def source_data(self, method: Method) -> dict[str, Images]:
-        """The source images, for a method that declares that it uses them."""
-        wanted = "source_data" in method.uses
-        return {"source_data": Images(self.split.source, self.resolution)} if wanted else {}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tta.data.images import Images
 from tta.data.samples import Benchmark
 from tta.data.splits import Split, draw_split
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
-from tta.protocols.classes import rename
+from tta.protocols.grants import Unlabelled, granted
 from tta.protocols.scoring import evaluate
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 
 class Budget(Protocol):
     def split(self, benchmark: Benchmark, draw: Draw) -> Split:
-        return draw_split(benchmark, draw.split, draw.budget, draw.seed)
+        return draw_split(
+            benchmark, draw.split, "all" if draw.whole_pool else draw.budget, draw.seed
+        )
 
     def run(self, trial: Trial) -> Outcome:
         """The model of the last step is scored, so target labels choose nothing."""
@@ -26,20 +28,18 @@ class Budget(Protocol):
         pool = Images(trial.split.adapt, trial.resolution)
         scored = Images(trial.split.scored, trial.resolution)
         log.info("Adapting on %d images and scoring %d.", len(pool), len(scored))
-        images = list(pool)  # Bare tensors: a method cannot reach the labels through them.
-        granted: dict[str, Any] = trial.source_data(method)
-        if "target_labels" in method.uses:
-            names = (benchmark.classes, method.model.classes)
-            granted["target_labels"] = [rename(pool.target(i), *names) for i in range(len(pool))]
+        images: Any = Unlabelled.of(pool) if method.whole_pool else list(pool)
+        grants = granted(trial, method, pool)
 
         start = time.perf_counter()
         source = evaluate(method.model, benchmark, scored, trial.batch_size)
         adapting = time.perf_counter()
         torch.manual_seed(trial.seed)
-        for values in method.fit(images, **granted):
+        for values in method.fit(images, **grants):
             log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
             trial.record(values)
         adapt_seconds = time.perf_counter() - adapting
         adapted = evaluate(method.model, benchmark, scored, trial.batch_size, trial.folder)
         seconds = {"adapt": adapt_seconds, "score": time.perf_counter() - start - adapt_seconds}
-        return Outcome(method, source, adapted, seconds, {"budget": len(pool), "scoring": "frozen"})
+        facts = {"budget": None if method.whole_pool else len(pool), "scoring": "frozen"}
+        return Outcome(method, source, adapted, seconds, method.facts() | facts)

@@ -24,6 +24,7 @@ from tta.methods.online import OnlineMethod
 from tta.options import Count
 from tta.progress import progress
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
+from tta.protocols.grants import granted
 from tta.protocols.orders import correlated, main_class
 from tta.protocols.scoring import Scoreboard
 
@@ -136,7 +137,7 @@ class Online(Protocol):
         """A reset is a new method on a new copy of the model, so no state can survive it."""
         torch.manual_seed(seed_of(trial.seed, segment))
         method = cast(OnlineMethod, trial.build(deepcopy(trial.model)))
-        method.start(**trial.source_data(method))
+        method.start(**granted(trial, method))
         return method
 
 

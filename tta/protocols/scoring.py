@@ -101,6 +101,6 @@ def evaluate(
 ) -> Evaluation:
     """Score a frozen model, and write its predictions into `folder` if one is given."""
     board, batches = Scoreboard(benchmark, images, folder), in_order(images, batch_size, "Scoring")
-    for index, rows in enumerate(chain.from_iterable(model(batch).split() for batch in batches)):
+    for index, rows in enumerate(chain.from_iterable(map(model.predict, batches))):
         board.add(index, model, rows, images.label(index))
     return board.finish()

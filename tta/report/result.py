@@ -28,7 +28,7 @@ def headline(result: Mapping[str, Any], model: str) -> str:
 
 def summary(result: Mapping[str, Any], folder: Path) -> str:
     gain = result["adapted"][result["metric"]] - result["source"][result["metric"]]
-    setting = f"{result['protocol']} {result['budget']}"
+    setting = f"{result['protocol']} {result['budget'] or 'of the whole pool'}"
     if stream := result.get("stream"):
         setting = f"{result['protocol']}, {result['scored_images']} images, {stream['order']}"
     facts = [setting, f"seed {result['seed']}", f"{result['split']} split"]

@@ -1,0 +1,99 @@
+"""Strong-Weak Distribution Alignment (Saito et al., CVPR 2019), https://arxiv.org/abs/1812.04798.
+
+Departures: it goes on from the source model, with Adam, where the paper starts from ImageNet. A
+DETR's queries count as its instances.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from tta.batches import ImageSet
+from tta.data.augment import Scales, labelled_views
+from tta.data.samples import Category
+from tta.methods.base import Epochs, Method, Schedule
+from tta.methods.descent import Descent, Losses
+from tta.models.attachments import attach
+from tta.models.rows import weighted_mean
+from tta.progress import progress
+
+ONLY_DETECTORS = "it feeds its discriminators' context to a detector's instances."
+
+
+def focal_loss(logits: Tensor, is_target: bool, gamma: float) -> Tensor:
+    log_right = F.logsigmoid(logits.flatten() if is_target else -logits.flatten())
+    return -weighted_mean((1 - log_right.exp()) ** gamma * log_right)
+
+
+def _endless(count: int) -> Iterator[int]:
+    while True:
+        yield from torch.randperm(count).tolist()
+
+
+@dataclass(eq=False, kw_only=True)
+class StrongWeak(Method):
+    """Align low-level features strongly and whole images weakly, while training on the source."""
+
+    epochs: PositiveInt  # Over the source. Each source image is paired with a target image.
+    lr: PositiveFloat
+    critic_lr: PositiveFloat
+    weight: NonNegativeFloat  # Of the discriminators' losses.
+    gamma: NonNegativeFloat
+    reversal: NonNegativeFloat  # 0 lets the discriminators learn unopposed.
+    scales: Scales
+
+    uses = ("source_data",)
+    whole_pool = True
+    refuses: ClassVar = dict.fromkeys(["classification", "segmentation"], ONLY_DETECTORS)
+    kind: ClassVar = "strong_weak"
+
+    def domain_losses(self, logits: dict[str, Tensor], is_target: bool) -> Losses:
+        return {
+            "local": (logits["local"].sigmoid() - is_target * 1.0).square().mean(),
+            "global": focal_loss(logits["global"], is_target, self.gamma),
+        }
+
+    def see_target(self, images: Sequence[Tensor]) -> None:
+        self.model.read_stage(images, 2)
+
+    def fit(self, images: ImageSet, **granted: Any) -> Epochs:
+        """Translations, where they are granted, stand in for half of the images."""
+        source, labels = granted["source_data"], granted["source_labels"]
+        critics = attach(self.model, self.kind)
+        critics.reversal = self.reversal
+        factors = {"attached": self.critic_lr / self.lr}
+        descent = Descent(self.kind, self.model, self.model.parameters(), lr_factors=factors)
+        schedule, targets = Schedule(self.epochs, self.lr, anneal=True), _endless(len(images))
+
+        def pick(originals: ImageSet, side: str, index: int) -> Tensor:
+            translated = granted.get(f"translated_{side}")
+            return (translated if translated and torch.rand(()) < 0.5 else originals)[index]
+
+        def pair_losses(index: int) -> Losses:
+            pair = pick(source, "source", index), labels(index)
+            critics.logits = {}
+            detection = self.model.loss(*labelled_views([pair], self.scales))
+            of_source, critics.logits = self.domain_losses(critics.logits, False), {}
+            image = pick(images, "target", next(targets))
+            self.see_target(labelled_views([(image, Category(0))], self.scales)[0])
+            of_target = self.domain_losses(critics.logits, True)
+            both = {k: self.weight * (of_source[k] + of_target[k]) / 2 for k in of_source}
+            return {"detection": detection} | both
+
+        critics.train()
+        for epoch in range(self.epochs):
+            batches = torch.randperm(len(source)).split(self.batch_size)
+            title = f"{self.kind} {epoch + 1}/{self.epochs}"
+            for number, batch in enumerate(progress(batches, title, unit="batch")):
+                done = (epoch + (number + 0.5) / len(batches)) / self.epochs
+                descent.accumulate(
+                    map(pair_losses, batch.tolist()), len(batch), schedule.rate(done)
+                )
+            yield {f"{self.kind}/epoch": epoch + 1} | descent.drain()
+        critics.eval().logits = None
+        self.notes += descent.warnings()
