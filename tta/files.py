@@ -65,7 +65,7 @@ def read_json(path: Path, kind: type[T]) -> T:
     content = read_bytes(path)
     start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
     try:
-        return msgspec.json.decode(memoryview(content)[start:], type=kind)
+        return msgspec.json.decode(memoryview(content)[start:], type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 JSON of this format: {error}.") from error
 

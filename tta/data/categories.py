@@ -12,7 +12,9 @@ from tta.files import read_text
 
 # A path may hold spaces and commas, so it is the suffix that ends it.
 _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES + OTHER_IMAGE_SUFFIXES))
-_LINE = re.compile(rf'"?(.+(?:{_SUFFIX}))"?(?:[\s,;]+"?(.*?)"?)?[\s,;]*', re.IGNORECASE)
+_LABEL = r'"([^"]*)"|([^",;\t]*)'
+_LINE = re.compile(rf'"?(.+(?:{_SUFFIX}))"?(?:[\s,;]+(?:{_LABEL}))?[\s,;]*', re.IGNORECASE)
+NOT_A_PAIR = "is not an image's path and then its label, with nothing else."
 
 
 def _category(name: str, classes: ClassIndex, where: Path | str) -> Category | Fault | None:
@@ -46,10 +48,10 @@ def list_entries(path: Path) -> Iterator[tuple[str, str, str]]:
     filled = [(number, line) for number, line in lines if line.strip(",;")]
     entries = filled if filled and _LINE.fullmatch(filled[0][1]) else filled[1:]
     if not entries or (entries is not filled and re.search(_SUFFIX, filled[0][1], re.IGNORECASE)):
-        raise InputError(f"{path} does not start with an image's path and then its label.")
+        raise InputError(f"The first line of {path} {NOT_A_PAIR}")
     for number, line in entries:
         match = _LINE.fullmatch(line)
-        image, label = (match[1], (match[2] or "").strip()) if match else (line, "")
+        image, label = (match[1], (match[2] or match[3] or "").strip()) if match else (line, "")
         yield f"{path}, line {number},", image, label
 
 
@@ -62,7 +64,7 @@ def read_image_list(
         name, fault = finder.find(image, where)
         label: Category | Fault | None
         if not text:
-            label = Fault(f"{where} is not an image's path and then its label.")
+            label = Fault(f"{where} {NOT_A_PAIR}")
         elif fault or name in seen:
             label = fault or Fault(f"{where} lists {name} a second time.")
         elif text.isdecimal() and int(text) not in ids and text not in classes:

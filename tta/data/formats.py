@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from tta.data.categories import list_entries, read_class_folders, read_image_list
+from tta.data.categories import NOT_A_PAIR, list_entries, read_class_folders, read_image_list
 from tta.data.coco import CocoFile
 from tta.data.folders import list_files, list_images, pair_by_name
 from tta.data.masks import IdTable
@@ -92,6 +92,8 @@ class ImageList(Format):
 
     def classes(self) -> Ids | None:
         labels = {label for _, _, label in list_entries(self._file()) if label}
+        if not labels:
+            raise InputError(f"{next(list_entries(self._file()))[0]} {NOT_A_PAIR}")
         return None if any(map(str.isdecimal, labels)) else _in_name_order(labels)
 
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
@@ -127,7 +129,15 @@ class Voc(Format):
 
     def classes(self) -> Ids:
         files = progress(self.files, "Finding classes", unit="file")
-        return _in_name_order({name for file in files for name in voc_names(self.labels / file)})
+        names, errors = set(), []
+        for file in files:
+            try:
+                names.update(voc_names(self.labels / file))
+            except InputError as error:  # It comes up again, with all others, when labels are read.
+                errors.append(error)
+        if errors and not names:
+            raise errors[0]
+        return _in_name_order(names)
 
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
         return pair_by_name(

@@ -22,6 +22,8 @@ def number(text: str, what: str, where: Path | str) -> float:
 def checked_boxes(objects: Sequence[Object], size: Size, where: Path | str) -> Boxes:
     """Boxes that cross the border are clipped. Objects of class -1 are left out."""
     for (left, top, right, bottom), _, _ in objects:
+        if not math.isfinite(left + top + right + bottom):
+            raise InputError(f"{where} has a box with a value that is no number. Correct it.")
         if right < left or bottom < top:
             raise InputError(f"{where} has a box that ends before it starts. Correct it.")
         if left > size[0] or top > size[1] or right < 0 or bottom < 0:

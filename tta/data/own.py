@@ -53,6 +53,8 @@ def own_data(
         parts.append(_opened(kind, source_images, source_labels, "source_"))
     ids = [_ids(part, classes) for part in parts]
     named = distinct(name for mapping in reversed(ids) for name in mapping.values())
+    if "" in named:
+        raise InputError("One of the classes has an empty name. Name them with dataset.classes.")
     dropped = ClassIndex(drop or ())
     index = ClassIndex([name for name in named if name not in dropped], dropped.names)
     if not classes and (

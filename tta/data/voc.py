@@ -1,7 +1,5 @@
 """Pascal VOC annotation files."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -26,12 +24,8 @@ def _parse(path: Path) -> Element:
     return root
 
 
-def voc_names(path: Path) -> Iterator[str]:
-    """A file that cannot be read names nothing here, and is reported when its label is read."""
-    with suppress(InputError):
-        yield from filter(
-            str.strip, (o.findtext("name", "") for o in _parse(path).findall("object"))
-        )
+def voc_names(path: Path) -> set[str]:
+    return {item.findtext("name", "").strip() for item in _parse(path).findall("object")} - {""}
 
 
 def read_voc(path: Path, size: Size, classes: ClassIndex) -> Boxes:
