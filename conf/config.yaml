@@ -5,6 +5,10 @@ defaults:
   - protocol: budget
   - method: test  # Each method picks its protocol.
   - logger: wandb
+  - experiment: null
+  - budgets: null
+  - launcher: null
+  - search: null
 
 # A file, a folder or a hub name. Without one, the source model is trained once and cached.
 checkpoint: ${oc.select:dataset.checkpoint,null}
@@ -21,12 +25,19 @@ data_root: ${oc.env:TTA_DATA,data}
 cache_dir: ${oc.env:TTA_CACHE,${user_cache:}}
 device: auto
 precision: auto
+epoch_share: 1  # Scales all of a method's epochs, for a shorter or longer schedule.
+features: false  # Also store features and nearest neighbours, for tta-report's figures.
+tuning: false  # Marks the result as chosen with target labels. A search sets it.
 
 hydra:
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-${method.name}-${dataset.name}
   sweep:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}-sweep
+    dir: outputs/${sweep_name:${hydra.overrides.task}}
+    subdir: ${job_name:}
+  callbacks:
+    sweep:
+      _target_: tta.cli.SweepStart
   output_subdir: null  # config.json holds the resolved config.
   job:
     name: run

@@ -38,12 +38,14 @@ def sweep(tmp_path_factory):
     nobody = {"WANDB_MODE": None, "WANDB_API_KEY": None, "WANDB_IDENTITY_TOKEN_FILE": None}
     nobody |= {"NETRC": str(folder / "netrc"), "WANDB_BASE_URL": "http://127.0.0.1:9"}
     process = shell(folder, "-m", "budget=2,99,3", *options, **nobody)
-    return process, [folder / str(job) for job in range(3)]
+    jobs = {json.loads(p.read_text())["budget"]: p.parent for p in folder.glob("*/config.json")}
+    return process, [jobs[budget] for budget in (2, 99, 3)]
 
 
 def test_each_job_is_its_own_offline_wandb_run(sweep):
     runs = [next(r.run for r in wandb_records(job) if r.HasField("run")) for job in sweep[1]]
     assert len({run.run_id for run in runs}) == 3
+    assert {run.run_group for run in runs} == {sweep[1][0].parent.name}
     assert [values(run.config.update)["budget"] for run in runs] == [2, 99, 3]
     assert not any(path for job in sweep[1] for path in job.glob("wandb/**/*.png"))
 
@@ -58,6 +60,8 @@ def test_a_failed_job_is_marked_and_the_next_one_runs(sweep):
     exits = [r.exit.exit_code for job in jobs for r in wandb_records(job) if r.HasField("exit")]
     assert exits == [0, 1, 0]
     assert process.stdout.count("difference") == 2
+    assert ["Method", "Uses", "Source", "n=2", "n=3"] in map(str.split, process.stdout.splitlines())
+    assert "Runs that did not finish" in process.stdout
 
 
 def test_both_stages_and_the_scores_reach_wandb(sweep):

@@ -2,21 +2,26 @@
 
 import os
 import re
+import shlex
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.config import register_resolvers
+from tta.config import register_resolvers, resolved
 from tta.errors import InputError, suggest
 from tta.report.result import summary
 
@@ -35,48 +40,99 @@ NAME_OPTIONS = ("dataset.classes", "dataset.drop", "checkpoint_classes")
 register_resolvers()
 
 
-@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
-def _job(config: DictConfig) -> None:
-    from tta.experiment import run
-
-    folder = Path(HydraConfig.get().runtime.output_dir)
-    try:
-        print(summary(run(_values(config), folder), folder))
-    except Exception as error:
-        if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra raises only the first, at the end.
-            print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr)
-        raise
+_sweeps: list[Path] = []
 
 
-@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
-def _data_job(config: DictConfig) -> None:
+class SweepStart(Callback):
+    """Notes the sweep's folder. Hydra's callback for the end is not called if a job has failed."""
+
+    def on_multirun_start(self, config: DictConfig, **others: Any) -> None:
+        _sweeps.append(Path(config.hydra.sweep.dir))
+
+
+def _run_job(config: DictConfig) -> float:
+    """Returns the headline score, which is what a search maximises."""
+    from tta import experiment, sweep
+
+    state, values = HydraConfig.get(), resolved(config)
+    folder = Path(state.runtime.output_dir)
+    if state.mode != RunMode.MULTIRUN:
+        result = experiment.run(values, folder)
+    else:
+        values["tuning"] |= state.runtime.choices["hydra/sweeper"] != "basic"
+        try:
+            result = sweep.run_job(values, folder, Path(state.sweep.dir).absolute())
+        except Exception as error:  # Hydra raises only the first, at the end.
+            print(f"Job {state.job.num} failed: {error}", file=sys.stderr)
+            raise
+    print(summary(result, folder), flush=True)
+    return result["adapted"][result["metric"]]
+
+
+def _help_train(config: DictConfig) -> None:
+    """What all but the first of torchrun's processes do."""
+    from tta import experiment
+
+    experiment.help_train(resolved(config))
+
+
+def _check_data(config: DictConfig) -> None:
     from tta import data_report
 
-    report, is_sound = data_report.check_data(
-        _values(config), Path(HydraConfig.get().runtime.output_dir)
-    )
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    report, is_sound = data_report.check_data(resolved(config), folder)
     print(report)
     if not is_sound:
         raise InputError("A run would stop at these problems.")
 
 
-def _values(config: DictConfig) -> dict[str, Any]:
-    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+def jobs_of(overrides: list[str]) -> list[dict[str, Any]]:
+    """The resolved config of each job that a sweep would run."""
+    parse = OverridesParser.create().parse_overrides
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        given = parse([_quote_path(override) for override in overrides])
+        chosen = [str(o.input_line) for o in given if not o.is_sweep_override()]
+        presets = [line for line in chosen if line.startswith(("experiment=", "budgets="))]
+        own = hydra.compose("config", presets, return_hydra_config=True).hydra.sweeper.params or {}
+        (jobs,) = BasicSweeper.split_arguments(
+            parse([f"{k}={v}" for k, v in own.items()]) + given, None
+        )
+        return [resolved(hydra.compose("config", job)) for job in jobs]
+
+
+def _end_sweep() -> None:
+    from tta.report.runs import find_runs, settings_of
+    from tta.report.summaries import sweep_summary
+
+    for folder in _sweeps:
+        shutil.rmtree(folder / ".shared/images", ignore_errors=True)
+        with suppress(InputError):  # No job has started.
+            runs = find_runs(folder)
+            print(f"\n{sweep_summary(settings_of(runs), runs)}")
+            print(f"\nFor figures: tta-report {shlex.quote(str(folder))}")
 
 
 def main() -> None:
-    _run(_job)
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
+        with tempfile.TemporaryDirectory() as scratch:
+            sys.argv.append(f"hydra.run.dir={scratch}")
+            _run(_help_train)
+        return
+    try:
+        _run(_run_job)
+    finally:
+        _end_sweep()
 
 
 def check_data() -> None:
-    _run(_data_job)
+    _run(_check_data)
 
 
-def _run(job: Callable[[], None]) -> None:
+def _run(job: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
     try:
-        job()
+        hydra.main(str(CONF), "config", version_base="1.3")(job)()
     except InputError as error:
         sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:
@@ -84,7 +140,10 @@ def _run(job: Callable[[], None]) -> None:
     except OSError as error:
         sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")
     except KeyboardInterrupt:
-        print("Interrupted. Source training resumes when the command is repeated.", file=sys.stderr)
+        print(
+            "Interrupted. Source training and sweeps resume when the command is repeated.",
+            file=sys.stderr,
+        )
         sys.exit(130)
 
 
@@ -111,6 +170,10 @@ def _explain(error: Exception) -> str:
     message = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
+        if group.startswith("hydra/"):
+            return (
+                f"Hydra has no {group}={name}. Its plugins come with pip install 'tta-lab[sweeps]'."
+            )
         return f"There is no {group}={name}. {suggest(name, error.options)}"
     if isinstance(error, OverrideParseException):
         return (

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from tta.errors import InputError, suggest
+from tta.jobs import job_name, sweep_name
 from tta.options import Count, Folder, Name, Several
 
 Side = Annotated[int, Field(ge=32, le=8192)]
@@ -74,6 +75,9 @@ class Settings(BaseModel, extra="forbid"):
     cache_dir: Folder
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
     precision: Literal["auto", "bf16", "fp32"]
+    epoch_share: Annotated[float, Field(gt=0)]
+    features: bool
+    tuning: bool
 
 
 def checked(kind: Any, value: Any, key: str) -> Any:
@@ -90,7 +94,7 @@ def checked(kind: Any, value: Any, key: str) -> Any:
 
 
 def register_resolvers() -> None:
-    """Teach OmegaConf the two interpolations that `conf/` uses."""
+    """Teach OmegaConf the interpolations that `conf/` uses."""
 
     def family(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
         """The value for the architecture's name, or else its family, or else its task."""
@@ -98,8 +102,24 @@ def register_resolvers() -> None:
         value = next(values[key] for key in keys if key in values)
         return OmegaConf.create(value) if isinstance(value, dict | list) else value
 
-    OmegaConf.register_new_resolver("family", family)
-    OmegaConf.register_new_resolver("user_cache", lambda: platformdirs.user_cache_dir("tta-lab"))
+    resolvers: dict[str, Callable[..., Any]] = {
+        "family": family,
+        "user_cache": lambda: platformdirs.user_cache_dir("tta-lab"),
+        "job_name": lambda *, _root_: job_name(resolved(_root_)),
+    }
+    for name, resolver in resolvers.items():
+        OmegaConf.register_new_resolver(name, resolver, replace=True)
+    # Cached, so that each job keeps the name that the whole command gave, and not its own.
+    OmegaConf.register_new_resolver("sweep_name", sweep_name, replace=True, use_cache=True)
+
+
+def resolved(config: DictConfig) -> dict[str, Any]:
+    """A composed config as plain values, without Hydra's own part."""
+    values = {str(key): config[key] for key in config if key != "hydra"}
+    return {
+        key: OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+        for key, value in values.items()
+    }
 
 
 def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:

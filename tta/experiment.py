@@ -9,58 +9,55 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 
-from tta.benchmark import load_benchmark
-from tta.config import Settings, checked, instantiate, prepare
-from tta.data.checks import require_no_faults, require_sound
-from tta.data.images import CentreCrop, Images
+from tta import distributed
+from tta.config import Settings, checked, instantiate
+from tta.data.images import CentreCrop, Images, Resolution
 from tta.data.samples import by_domain
 from tta.errors import InputError
-from tta.files import write_json
-from tta.methods.base import Method
-from tta.methods.source import Source
+from tta.files import fingerprint, stamps, write_json
+from tta.jobs import job_name
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import save_checkpoint
-from tta.models.precision import choose_device, choose_dtype
-from tta.protocols.base import Draw, Outcome, Protocol, Trial
+from tta.plan import Plan
+from tta.protocols.base import Outcome, Trial
 from tta.protocols.classes import require_classes
+from tta.protocols.features import feature_details, survey
 from tta.protocols.scoring import headline_metric
+from tta.protocols.sharing import Shared
+from tta.report.details import Example, write_details
 from tta.report.loggers import Logger
 from tta.report.pictures import draw_comparison
-from tta.report.result import headline, write_result
-from tta.source_model import load_model, trained_weights
-from tta.training import Recipe
+from tta.report.result import headline, identity_of, write_result
+from tta.source_model import SourceModel, load_model, trained_weights
 
-FITTING = {"classification": "resnet", "detection": "faster_rcnn", "segmentation": "drn"}
+LIBRARIES = ("torch", "torchvision", "transformers")
 
 log = logging.getLogger(__name__)
 
 
-def run(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Run a resolved config and return its result. A run that raises is recorded as failed."""
-    settings: Settings = checked(Settings, config, "")
+def run(config: Mapping[str, Any], folder: Path, sweep: Path | None = None) -> dict[str, Any]:
+    """Run a resolved config and return its result. A run that raises is recorded as failed.
+
+    The jobs of a `sweep` share work through its folder.
+    """
     if (folder / "adapted.safetensors").exists():
         raise InputError(f"{folder} already holds a finished run. Choose another hydra.run.dir.")
-    identity = {
-        "method": settings.method["name"],
-        "dataset": settings.dataset.name,
-        "architecture": settings.architecture.name,
-        "protocol": settings.protocol["name"],
-        "budget": settings.budget,
-        "seed": settings.seed,
-        "split": settings.split,
-    }
-    resolved = settings.model_dump(mode="json")
-    write_json(folder / "config.json", resolved)
-    write_result(folder, "running", identity)
-    logger = Logger()
+    identity, logger = identity_of(config) | {"job": job_name(config)}, Logger()
     try:
+        settings: Settings = checked(Settings, config, "")
+        resolved = settings.model_dump(mode="json")
+        write_json(folder / "config.json", resolved)
+        write_result(folder, "running", identity)
         logger = instantiate(settings.logger, "logger")
-        logger.start("{method}-{dataset}-{seed}".format(**identity), resolved, folder)
-        result = write_result(folder, "completed", identity | _execute(settings, folder, logger))
+        name = "{method}-{dataset}-{seed}".format(**identity)
+        logger.start(name, resolved, folder, sweep.name if sweep else None)
+        result = write_result(
+            folder, "completed", identity | _execute(settings, folder, sweep, logger)
+        )
     except BaseException as error:
         write_result(folder, "failed", identity | {"error": f"{type(error).__name__}: {error}"})
         logger.finish(failed=True)
@@ -70,58 +67,55 @@ def run(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     return result
 
 
-def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]:
-    start, architecture = time.perf_counter(), settings.architecture
-    # Everything that can be refused comes before the long work.
-    build_method = prepare(settings.method, "method")
-    method_class = cast(type[Method], build_method.func)
-    protocol: Protocol = instantiate(settings.protocol, "protocol")
-    _require_pairing(settings, method_class, protocol)
-    recipe = checked(Recipe, architecture.training, "architecture.training")
-    prepare(architecture.model, "architecture.model")
-    device = choose_device(settings.device)
-    dtype = choose_dtype(settings.precision, device)
-    with_source = not settings.checkpoint or "source_data" in method_class.uses
-    benchmark = load_benchmark(settings, with_source, protocol.gradual)
-    require_no_faults([*benchmark.source, *benchmark.pool, *benchmark.scored])
-    draw = Draw(
-        settings.split,
-        settings.budget,
-        settings.seed,
-        settings.dataset.stream,
-        method_class.whole_pool,
-    )
-    split = protocol.split(benchmark, draw)
-    benchmark = replace(benchmark, source=split.source)
-    if not split.adapt and method_class is not Source:
-        raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
-    for name, content in {"split.json": split.record(), **benchmark.files}.items():
-        write_json(folder / name, content)
-    for note in benchmark.notes:
-        log.warning(note)
-    options = settings.dataset.model_dump(mode="json")
-    for samples in ([*split.adapt, *split.scored], split.source):
-        require_sound(benchmark, samples, options, settings.cache_dir)
+def source_weights(plan: Plan, logger: Logger) -> str:
+    """The checkpoint that was given, or else the one that is trained once and cached."""
+    place = partial(Adapter.place, device=plan.device, dtype=plan.dtype)
+    training = plan.recipe, plan.method.source_task, place, logger.record
+    if plan.settings.checkpoint:
+        return plan.settings.checkpoint
+    with distributed.group(plan.device):
+        return str(trained_weights(plan.settings, plan.benchmark, *training))
 
-    place = partial(Adapter.place, device=device, dtype=dtype)
-    checkpoint = settings.checkpoint or str(
-        trained_weights(settings, benchmark, recipe, method_class.source_task, place, logger.record)
-    )
-    source = load_model(checkpoint, settings, benchmark)
+
+def help_train(config: Mapping[str, Any]) -> None:
+    """Take a share of source training beside the process that does the run."""
+    source_weights(Plan(checked(Settings, config, "")), Logger())
+
+
+def _source_model(plan: Plan, logger: Logger) -> SourceModel:
+    settings, checkpoint = plan.settings, source_weights(plan, logger)
+    source = load_model(checkpoint, settings, plan.benchmark)
     if settings.checkpoint_classes:
         source.model.rename_classes(settings.checkpoint_classes)
-    if (task := method_class.source_task) and task[0] not in source.model.attached:
+    if (task := plan.method.source_task) and task[0] not in source.model.attached:
         raise InputError(
             f"method={settings.method['name']} needs a model that was trained with its {task[0]} "
             f"task, and {checkpoint} was not. Use checkpoint=null to train one."
         )
-    require_classes(benchmark.classes, source.model.classes)
-    resolution = source.model.resolution(settings.image_size, architecture.longest_side)
+    require_classes(plan.benchmark.classes, source.model.classes)
+    source.model.place(plan.device, plan.dtype)
+    return source
+
+
+def _execute(
+    settings: Settings, folder: Path, sweep: Path | None, logger: Logger
+) -> dict[str, Any]:
+    start, plan = time.perf_counter(), Plan(settings)
+    benchmark, split, inputs = plan.benchmark, plan.split, plan.inputs
+    for name, content in {"split.json": split.record(), **benchmark.files}.items():
+        write_json(folder / name, content)
+    for note in benchmark.notes:
+        log.warning(note)
+    plan.check_files()
+
+    source = _source_model(plan, logger)
+    resolution = source.model.resolution(settings.image_size, settings.architecture.longest_side)
     if benchmark.cropped and isinstance(resolution, CentreCrop):
         resolution = replace(resolution, share=1)
+    conditions = _conditions(plan, source, resolution)
     trial = Trial(
-        model=place(source.model),
-        build=partial(build_method, batch_size=settings.batch_size),
+        model=source.model,
+        build=partial(plan.build_method, batch_size=settings.batch_size),
         benchmark=benchmark,
         split=split,
         resolution=resolution,
@@ -129,58 +123,80 @@ def _execute(settings: Settings, folder: Path, logger: Logger) -> dict[str, Any]
         seed=settings.seed,
         folder=folder,
         record=logger.record,
+        shared=Shared(sweep and sweep / ".shared", _scoring_key(plan, conditions)),
     )
-    outcome = protocol.run(trial)
+    scored = trial.images(split.scored)
+    before = (
+        survey(source.model, benchmark, scored, trial.batch_size) if settings.features else None
+    )
+    outcome = plan.protocol.run(trial)
     for warning in outcome.warnings:
         log.warning(warning)
 
     result = {
-        "uses": list(method_class.uses),
+        "uses": list(plan.method.uses),
         "generated": benchmark.generated,
         "metric": headline_metric(benchmark),
         "source": outcome.source.scores,
         "adapted": outcome.adapted.scores,
         "warnings": [*benchmark.notes, *outcome.warnings],
-        "classes": list(benchmark.classes),
-        "domains": list(by_domain(split.scored)),
-        "scored_images": len(split.scored),
-        "source_model": source.origin,
-        "checkpoint_key": source.key,
-        "batch_size": settings.batch_size,
-        "image_size": resolution.size,
-        "device": str(device),
-        "precision": "fp32" if dtype == torch.float32 else "bf16",
-        "threads": torch.get_num_threads(),
-        "versions": {name: version(name) for name in ("torch", "torchvision", "transformers")},
+        "chosen_with_target_labels": settings.tuning,
+        "inputs": inputs,
+        **conditions,
         **benchmark.facts,
         **outcome.facts,
     }
-    logger.picture(_draw(folder, result, outcome, Images(split.scored, resolution)))
-    if not outcome.method.model.one_at_a_time:  # The library has no place for the discriminators.
-        outcome.method.model.export(folder, resolution)
-    weights = folder / "adapted.safetensors"
-    save_checkpoint(weights, outcome.method.model, source.statistics, architecture.definition())
+    examples = _examples(outcome, scored)
+    logger.picture(_draw(folder, result, examples))
+    features = before and feature_details(
+        before, outcome.method, benchmark, scored, trial.batch_size
+    )
+    reliability = {"source": outcome.source.reliability, "adapted": outcome.adapted.reliability}
+    write_details(folder, examples, {"reliability": reliability, "features": features})
+    model = outcome.method.model
+    if not model.one_at_a_time:  # The model's own library has no place for discriminators.
+        model.export(folder, resolution)
+    definition = settings.architecture.definition()
+    save_checkpoint(folder / "adapted.safetensors", model, source.statistics, definition)
     seconds = outcome.seconds | {"total": time.perf_counter() - start}
     return result | {"seconds": seconds, "peak_memory_mb": _peak_memory_mb()}
 
 
-def _require_pairing(settings: Settings, method: type[Method], protocol: Protocol) -> None:
-    task, architecture, name = settings.dataset.task, settings.architecture, settings.method["name"]
-    if task != architecture.task:
-        raise InputError(
-            f"dataset={settings.dataset.name} is a {task} task, but architecture="
-            f"{architecture.name} is for {architecture.task}. Try architecture={FITTING[task]}."
-        )
-    if reason := method.refuses.get(task):
-        raise InputError(f"method={name} cannot do {task}: {reason}")
-    protocol.require(method, name)
+def _conditions(plan: Plan, source: SourceModel, resolution: Resolution) -> dict[str, Any]:
+    return {
+        "classes": list(plan.benchmark.classes),
+        "domains": list(by_domain(plan.split.scored)),
+        "source_images": len(plan.split.source),
+        "pool_images": len(plan.benchmark.pool),
+        "scored_images": len(plan.split.scored),
+        "source_model": source.origin,
+        "source_digest": source.digest,
+        "checkpoint_key": source.key,
+        "batch_size": plan.settings.batch_size,
+        "image_size": resolution.size,
+        "device": str(plan.device),
+        "precision": "fp32" if plan.dtype == torch.float32 else "bf16",
+        "threads": torch.get_num_threads(),
+        "versions": {name: version(name) for name in LIBRARIES},
+    }
 
 
-def _draw(folder: Path, result: Mapping[str, Any], outcome: Outcome, scored: Images) -> Path:
-    examples = [
+def _scoring_key(plan: Plan, conditions: Mapping[str, Any]) -> str:
+    """Of all that the source model's scores depend on."""
+    options = plan.settings.model_dump(mode="json", include={"dataset", "architecture", "protocol"})
+    samples = [(s.name, s.domain, repr(s.corrupt)) for s in plan.split.scored]
+    files = stamps(dict.fromkeys(p for s in plan.split.scored for p in (s.file, s.label_path) if p))
+    return fingerprint([options, conditions, samples, files, plan.settings.checkpoint_classes])
+
+
+def _examples(outcome: Outcome, scored: Images) -> list[Example]:
+    return [
         (scored[index], before, outcome.adapted.examples[index], scored.label(index))
         for index, before in outcome.source.examples.items()
     ]
+
+
+def _draw(folder: Path, result: Mapping[str, Any], examples: list[Example]) -> Path:
     titles = [
         f"Before: {headline(result, 'source')}",
         f"After: {headline(result, 'adapted')}",

@@ -1,8 +1,9 @@
 """Getting the model to adapt: from a checkpoint, from the cache, or by training it once."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from importlib import import_module
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
+from tta import distributed
 from tta.batches import in_order
 from tta.config import Settings, instantiate
 from tta.data.images import Images
@@ -27,7 +29,7 @@ from tta.models.norms import Moments, measure_statistics, restate_statistics
 from tta.training import Recipe, train
 
 REVISION = 1  # Raise it when the same settings would train other weights.
-STATISTICS_IMAGES = 128
+STATISTICS_IMAGES, STATISTICS_BATCH = 128, 4
 WEIGHT_SUFFIXES = {".safetensors", ".pth", ".pt", ".ckpt", ".pkl", ".bin", ".tar"}
 IN_FOLDERS = ("adapted.safetensors", *SHOT_PARTS, "source.pth.tar")  # A run's, or a released one.
 
@@ -39,6 +41,7 @@ class SourceModel:
     model: Adapter
     statistics: dict[str, Moments]
     origin: str  # A file or hub name, which checkpoint= accepts.
+    digest: str  # Of the weights, wherever they came from.
     key: str | None = None  # Where in the file the weights lay.
 
 
@@ -50,7 +53,9 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
         checkpoint = read_checkpoint(path)
         checkpoint.require_definition(architecture.definition())
         model, prefix = _restore(checkpoint, settings, benchmark)
-        return SourceModel(model, checkpoint.statistics, str(path), prefix.rstrip(".") or None)
+        return SourceModel(
+            model, checkpoint.statistics, str(path), _digest(model), prefix.rstrip(".") or None
+        )
     is_folder = (path / "config.json").is_file()
     is_hub_name = name.count("/") == 1 and not (
         path.suffix in WEIGHT_SUFFIXES or path.parent.exists()
@@ -67,7 +72,23 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
             f"{name} is a {model.family}, not a {architecture.family}. "
             f"Add architecture={model.family}."
         )
-    return SourceModel(model, {}, name)
+    return SourceModel(model, {}, name, _digest(model))
+
+
+def _digest(model: Adapter) -> str:
+    digest = hashlib.sha256()
+    for tensor in model.state_dict().values():
+        digest.update(tensor.contiguous().numpy())
+    return digest.hexdigest()[:16]
+
+
+def checkpoint_files(settings: Settings) -> list[Path]:
+    """The local files that the model comes from, if any."""
+    named = [settings.checkpoint, settings.architecture.model.get("config")]
+    paths = [Path(name).expanduser() for name in named if name]
+    paths = [path.parent if path.name in SHOT_PARTS else path for path in paths]
+    inside = [file for path in paths for file in sorted(path.glob("*")) if file.suffix != ".log"]
+    return [path for path in (*paths, *inside) if path.is_file()]
 
 
 def _restore(
@@ -146,24 +167,25 @@ def trained_weights(
     key = fingerprint([REVISION, *inputs, asdict(recipe)])
     folder = settings.cache_dir / "models" / f"{settings.architecture.family}-{key}"
     weights, snapshot = folder / "source.safetensors", folder / "snapshot.pt"
-    if weights.exists():
-        return weights
     folder.mkdir(parents=True, exist_ok=True)
-    log.info(
-        "Training the source model once: %s, %d epochs over %d images. An interrupted run resumes.",
-        *(settings.architecture.name, recipe.epochs, len(benchmark.source)),
-    )
-    with FileLock(folder / "lock"):
-        if not weights.exists():
-            torch.manual_seed(recipe.seed)
-            model = place(_build(settings, classes=classes, initialise=True))
-            resolution = model.resolution(size, longest)
-            images = Images(benchmark.source, resolution)
-            if source_task:
-                attach(model, source_task[0])
-            train(model, images, recipe, snapshot, record, source_task[1] if source_task else None)
+    leads = distributed.rank() == 0
+    with FileLock(folder / "lock") if leads and not weights.exists() else nullcontext():
+        if distributed.first_says(weights.exists()):
+            return weights
+        log.info(
+            "Training the source model once: %s, %d epochs over %d images. It can be resumed.",
+            *(settings.architecture.name, recipe.epochs, len(benchmark.source)),
+        )
+        torch.manual_seed(recipe.seed)
+        model = place(_build(settings, classes=classes, initialise=True))
+        resolution = model.resolution(size, longest)
+        images = Images(benchmark.source, resolution)
+        if source_task:
+            attach(model, source_task[0])
+        train(model, images, recipe, snapshot, record, source_task[1] if source_task else None)
+        if leads:
             spread = benchmark.source[:: max(1, len(images) // STATISTICS_IMAGES)]
-            batches = in_order(Images(spread, resolution), settings.batch_size, "Statistics")
+            batches = in_order(Images(spread, resolution), STATISTICS_BATCH, "Statistics")
             statistics = measure_statistics(model, batches)
             if not recipe.batch_statistics:
                 restate_statistics(model.network, statistics)

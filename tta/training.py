@@ -14,6 +14,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from tta import distributed
 from tta.data.augment import Scales, labelled_views
 from tta.data.images import Images
 from tta.errors import InputError
@@ -123,20 +124,23 @@ def train(
     total, seen = sum(map(len, batches)), sum(map(len, batches[:first]))
     estimate, saved = _Estimate(), time.monotonic()
     norm_mode = batch_statistics(model, track=True) if recipe.batch_statistics else nullcontext()
+    rank, processes = distributed.rank(), distributed.size()
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     model.train()
     with norm_mode, progress(None, "Source training", total=total, initial=seen, unit="img") as bar:
         for step, batch in enumerate(batches[first:], start=first + 1):
-            torch.manual_seed(recipe.seed * 2**32 + step)
-            mean_loss = 0.0
-            for part in torch.tensor(batch).split(recipe.images_per_pass or len(batch)):
+            torch.manual_seed(recipe.seed * 2**32 + step + rank * len(batches))
+            mean_loss, own = 0.0, torch.tensor(batch[rank::processes])
+            for part in own.split(recipe.images_per_pass or len(batch)) if len(own) else ():
                 pairs = [(images[index], images.target(index)) for index in part.tolist()]
                 views, targets = labelled_views(pairs, recipe.scales, recipe.crop)
                 loss = model.loss(views, targets) + (extra_loss(model, views) if extra_loss else 0)
                 (loss * len(part) / len(batch)).backward()
                 mean_loss += loss.item() * len(part) / len(batch)
-                seen += len(part)
-                bar.update(len(part))
+                seen += len(part) * processes
+                bar.update(len(part) * processes)
                 estimate.update(total - seen)
+            mean_loss = distributed.add_up(trained, mean_loss)
             norm = torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.clip or math.inf)
             if not math.isfinite(mean_loss + norm.item()):
                 raise InputError(
@@ -148,7 +152,7 @@ def train(
             optimizer.zero_grad()
             bar.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
             record({"training/loss": mean_loss})
-            if time.monotonic() - saved >= SAVE_SECONDS:
+            if rank == 0 and time.monotonic() - saved >= SAVE_SECONDS:
                 state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
                 with atomic(snapshot) as scratch:
                     torch.save(state | {"step": step}, scratch)

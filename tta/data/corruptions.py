@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -27,6 +26,15 @@ class Condition:
     name: str
     corruption: str
     severity: int
+
+
+@dataclass(frozen=True, slots=True)
+class Corrupter:
+    condition: Condition
+    seed: tuple[int, str]
+
+    def __call__(self, image: Tensor) -> Tensor:
+        return corrupt(image, self.condition, self.seed)
 
 
 def conditions(
@@ -65,7 +73,7 @@ def corrupted(benchmark: Benchmark, wanted: Sequence[Condition], seed: int) -> B
             replace(
                 sample,
                 domain=f"{domain}-{condition.name}" if len(domains) > 1 else condition.name,
-                corrupt=partial(corrupt, condition=condition, seed=(seed, sample.name)),
+                corrupt=Corrupter(condition, (seed, sample.name)),
             )
             for domain, part in domains.items()
             for condition in wanted

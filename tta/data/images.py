@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from torchvision.transforms.v2 import functional as transforms
 
 from tta.data.samples import Category, Label, Sample, Size
 from tta.errors import InputError
+from tta.files import atomic, fingerprint, stamps
 
 CACHE_BYTES = 2 * 2**30  # For each set of images; those beyond it are decoded at every use.
 MAX_PIXELS = 160_000_000
@@ -152,9 +153,15 @@ class Images:
     """Samples as uint8 images at the working resolution, with their labels on request."""
 
     def __init__(
-        self, samples: Sequence[Sample], resolution: Resolution, cache_bytes: int = CACHE_BYTES
+        self,
+        samples: Sequence[Sample],
+        resolution: Resolution,
+        cache_bytes: int = CACHE_BYTES,
+        store: Path | None = None,
     ) -> None:
-        self.samples, self.resolution, self.cache_bytes = samples, resolution, cache_bytes
+        """In `store`, processes leave each other the first `CACHE_BYTES` of their images."""
+        self.samples, self.resolution = samples, resolution
+        self.cache_bytes, self.store = cache_bytes, store
         self._sizes: dict[int, Size] = {}
         self._images: dict[int, Tensor] = {}
         self._targets: dict[int, Label] = {}
@@ -169,15 +176,30 @@ class Images:
     def __getitem__(self, index: int) -> Tensor:
         if index in self._images:
             return self._images[index]
-        sample = self.samples[index]
-        image = sample.pixels() if sample.pixels else read_image(sample.path)
-        self._sizes[index] = size_of(image)
-        image = self.resolution.apply(image)
-        image = sample.corrupt(image) if sample.corrupt else image
+        image, self._sizes[index] = self._stored(index) if self.store else self._decoded(index)
         if self._bytes + image.nbytes <= self.cache_bytes:
             self._images[index] = image
             self._bytes += image.nbytes
         return image
+
+    def _decoded(self, index: int) -> tuple[Tensor, Size]:
+        sample = self.samples[index]
+        original = sample.pixels() if sample.pixels else read_image(sample.path)
+        image = self.resolution.apply(original)
+        return sample.corrupt(image) if sample.corrupt else image, size_of(original)
+
+    def _stored(self, index: int) -> tuple[Tensor, Size]:
+        sample = self.samples[index]
+        key = [stamps([sample.file]), sample.name, repr(self.resolution), repr(sample.corrupt)]
+        path = Path(self.store or "", fingerprint(key))
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            return torch.from_numpy(np.load(file)).permute(2, 0, 1), tuple(np.load(file).tolist())
+        image, size = self._decoded(index)
+        if index * image.nbytes < CACHE_BYTES:
+            with atomic(path) as scratch, scratch.open("wb") as file:
+                np.save(file, image.permute(1, 2, 0).numpy())
+                np.save(file, size)
+        return image, size
 
     def original_size(self, index: int) -> Size:
         if index not in self._sizes:

@@ -110,6 +110,11 @@ class Sample:
     def path(self) -> Path:
         return self.folder / self.name
 
+    @property
+    def file(self) -> Path:
+        """The file that holds the pixels, which may hold other images too."""
+        return self.label_path if self.pixels and self.label_path else self.path
+
 
 @dataclass(frozen=True)
 class Benchmark:

@@ -44,7 +44,6 @@ class Method:
     # The tasks on which its formula has no meaning, each with the reason.
     refuses: ClassVar[Mapping[str, str]] = {}
 
-    whole_pool: ClassVar[bool] = False  # Whether it takes the whole pool, whatever the budget.
     source_task: ClassVar[SourceTask | None] = None
 
     def __post_init__(self) -> None:
@@ -62,6 +61,10 @@ class Method:
     def facts(self) -> dict[str, Any]:
         """What a result must say about how the method ran."""
         return {}
+
+    def generated_features(self) -> tuple[Tensor, Tensor] | None:
+        """Features that the method made up, with their classes, for a plot."""
+        return None
 
     def translations(self) -> dict[str, Path]:
         """Folders of restyled `source` or `target` images, which `fit` gets as well."""

@@ -66,6 +66,9 @@ class PSTarC(Learner):
     def trained(self) -> list[nn.Parameter]:
         return list(self.model.encoder().parameters())
 
+    def generated_features(self) -> tuple[Tensor, Tensor]:
+        return self.bank.keys, self.bank_labels
+
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"form": self.form}
 

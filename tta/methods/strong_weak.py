@@ -39,6 +39,7 @@ def _endless(count: int) -> Iterator[int]:
 class StrongWeak(Method):
     """Align low-level features strongly and whole images weakly, while training on the source."""
 
+    whole_pool: bool  # The protocol reads it.
     epochs: PositiveInt  # Over the source. Each source image is paired with a target image.
     lr: PositiveFloat
     critic_lr: PositiveFloat
@@ -48,7 +49,6 @@ class StrongWeak(Method):
     scales: Scales
 
     uses = ("source_data",)
-    whole_pool = True
     refuses: ClassVar = dict.fromkeys(["classification", "segmentation"], ONLY_DETECTORS)
     kind: ClassVar = "strong_weak"
 

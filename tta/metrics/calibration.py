@@ -11,6 +11,7 @@ MIN_SCORE = 0.3
 MIN_IOU = 0.5
 BINS = 20
 MIN_SAMPLES = 8
+DIAGRAM_BINS = 10
 
 
 def are_correct(found: Boxes, truth: Boxes) -> Tensor:
@@ -29,6 +30,24 @@ def are_ignored(found: Boxes, truth: Boxes) -> Tensor:
     overlap = (torch.minimum(found.xyxy[:, None, 2:], crowds.xyxy[:, 2:]) - corner).clamp(min=0)
     inside = overlap.prod(2) > MIN_IOU * box_area(found.xyxy)[:, None]
     return (inside & (found.labels[:, None] == crowds.labels)).any(1) & ~are_correct(found, truth)
+
+
+def confidence_bins(scores: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """`(3, DIAGRAM_BINS)`: counts, summed scores and hits. They add up over images."""
+    scores = np.nan_to_num(scores)
+    bins = np.minimum((scores * DIAGRAM_BINS).astype(int), DIAGRAM_BINS - 1)
+    return np.stack([np.bincount(bins, w, DIAGRAM_BINS) for w in (None, scores, correct)]).astype(
+        float
+    )
+
+
+def reliability(bins: np.ndarray | int) -> list[list[float]]:
+    """The count, mean score and share correct of each bin that is not empty."""
+    return (
+        [[n, total / n, hits / n] for n, total, hits in np.reshape(bins, (3, -1)).T.tolist() if n]
+        if np.any(bins)
+        else []
+    )
 
 
 def detection_ece(scores: np.ndarray, labels: np.ndarray, correct: np.ndarray) -> float | None:

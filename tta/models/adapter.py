@@ -27,6 +27,15 @@ STAGE_NAMES = (
 )
 
 
+class Seen:
+    """Counts the images that a model and all its copies have run on."""
+
+    images = 0
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
 class _Reached(Exception):
     """Ends a forward pass early."""
 
@@ -66,6 +75,7 @@ class Adapter(nn.Module, ABC):
         self.classes = tuple(classes)
         self.attached = nn.ModuleDict()  # Modules that a method added, by kind.
         self.one_at_a_time = False
+        self.seen = Seen()
         self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
         for module in self.modules():
@@ -158,6 +168,7 @@ class Adapter(nn.Module, ABC):
 
     def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
         start = 0
+        self.seen.images += len(images)
         groups = (list(group) for _, group in groupby(images, key=lambda image: image.shape))
         for group in ([image] for image in images) if self.one_at_a_time else groups:
             batch = torch.stack(group).to(self.device, memory_format=torch.channels_last)

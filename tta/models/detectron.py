@@ -29,6 +29,11 @@ with importing("detectron2"):
     from detectron2.data.transforms import ResizeShortestEdge
     from detectron2.modeling import build_model
     from detectron2.utils.events import EventStorage
+    from detectron2.utils.file_io import PathManager
+    from iopath.common.file_io import g_pathmgr
+
+for manager in (PathManager, g_pathmgr):
+    manager.set_logging(False)  # iopath's telemetry, which here only prints a traceback.
 
 SUPPORTED = {
     "MODEL.META_ARCHITECTURE": ["GeneralizedRCNN"],

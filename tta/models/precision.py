@@ -1,5 +1,6 @@
 """Choosing the device, and running a network's heavy parts in bf16."""
 
+import os
 from typing import Any
 
 import torch
@@ -11,7 +12,9 @@ from tta.errors import InputError
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # Each of torchrun's processes has its own.
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device={name}, but torch finds no such GPU. Use device=auto.")

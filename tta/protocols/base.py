@@ -1,17 +1,18 @@
 """What every protocol is given, and what it returns."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from tta.data.images import Resolution
-from tta.data.samples import Benchmark
+from tta.data.images import CACHE_BYTES, Images, Resolution
+from tta.data.samples import Benchmark, Sample
 from tta.data.splits import Part, Split
 from tta.methods.base import Method
 from tta.models.adapter import Adapter
 from tta.protocols.scoring import Evaluation
+from tta.protocols.sharing import Shared
 
 COLLAPSED_SHARE = 0.98
 
@@ -21,10 +22,9 @@ class Draw:
     """The options that decide which images a run sees."""
 
     split: Part
-    budget: int | None
+    budget: int | Literal["all"] | None
     seed: int
     stream: Literal["scored", "all"] = "scored"
-    whole_pool: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Trial:
     seed: int
     folder: Path
     record: Callable[[dict[str, float]], None]
+    shared: Shared = field(default_factory=Shared)
+
+    def images(self, samples: Sequence[Sample], cache_bytes: int = CACHE_BYTES) -> Images:
+        return Images(samples, self.resolution, cache_bytes, self.shared.images)
 
 
 @dataclass(frozen=True)

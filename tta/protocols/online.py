@@ -24,6 +24,7 @@ from tta.methods.online import OnlineMethod
 from tta.options import Count
 from tta.progress import progress
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
+from tta.protocols.cost import Meter
 from tta.protocols.grants import granted
 from tta.protocols.orders import correlated, main_class
 from tta.protocols.scoring import Scoreboard
@@ -81,46 +82,44 @@ class Online(Protocol):
         return Split.of(benchmark, stream, stream)
 
     def run(self, trial: Trial) -> Outcome:
-        images = Images(trial.split.scored, trial.resolution, cache_bytes=0)
-        source = Scoreboard(trial.benchmark, images)
+        images = trial.images(trial.split.scored, cache_bytes=0)
+        known, source = trial.shared.known_scores(), Scoreboard(trial.benchmark, images)
         adapted = Scoreboard(trial.benchmark, images, trial.folder)
         batches = list(self._batches(images, trial.batch_size))
         log.info("Streaming %d images in %d batches.", len(images), len(batches))
         recent: deque[list[Tensor]] = deque(maxlen=RECENT_BATCHES)
         timeline: list[dict[str, Any]] = []
         warnings: list[str] = []
-        method, start, adapting, closed = None, time.perf_counter(), 0.0, 0
+        method, meter, start, adapting, closed = None, Meter(), time.perf_counter(), 0.0, 0
         for segment, batch in progress(batches, "Stream", unit="batch"):
-            pixels = [images[index] for index in batch]
+            pixels, name = [images[i] for i in batch], self._segment(images.samples[batch[0]])
             began = time.perf_counter()
             is_new = self.reset == "batch" or (self.reset == "domain" and batch[0] == segment[0])
             if method is None or is_new:
                 warnings += method.warnings if method else []
-                method = self._begin(trial, self._segment(images.samples[batch[0]]))
+                method = self._begin(trial, name)
                 recent.clear()
-            rows = method.step(pixels)
+            rows = meter.step(method, pixels)
             adapting += time.perf_counter() - began
             recent.append(pixels)
-            with torch.no_grad():
-                pairs = zip(batch, trial.model(pixels).split(), rows.split(), strict=True)
-            for index, before, after in pairs:
-                truth = images.label(index)
-                source.add(index, trial.model, before, truth)
-                adapted.add(index, trial.model, after, truth)
+            truths = [images.label(index) for index in batch]
+            adapted.add_batch(batch, trial.model, rows, truths)
+            if not known:
+                with torch.no_grad():
+                    source.add_batch(batch, trial.model, trial.model(pixels), truths)
             if batch.stop == segment.stop or batch.stop - closed >= len(images) / WINDOWS:
+                before = known.windows[len(timeline)] if known else source.close_window()
                 closed = batch.stop
-                point = {"source": source.close_window(), "adapted": adapted.close_window()}
-                name = self._segment(images.samples[batch[0]])
-                timeline.append({"images": closed, "domain": name} | point)
-                values = {f"stream/{key}": v for key, v in ({"images": closed} | point).items()}
-                trial.record(values | method.drain_losses())
+                point = {"images": closed, "source": before, "adapted": adapted.close_window()}
+                timeline.append(point | {"domain": name})
+                trial.record({f"stream/{k}": v for k, v in point.items()} | method.drain_losses())
         assert method is not None
         method.settle(list(chain(*recent)))
         method.notes += warnings
-        scores = source.finish(), adapted.finish()
+        scores = known or trial.shared.keep_scores(source.finish()), adapted.finish()
         seconds = {"adapt": adapting, "score": time.perf_counter() - start - adapting}
-        facts = {"budget": None, "stream": vars(self) | {"passes": 1}, "timeline": timeline}
-        return Outcome(method, *scores, seconds, facts | method.facts())
+        facts = {"budget": None, "stream": vars(self) | {"passes": 1}, "cost": meter.cost(method)}
+        return Outcome(method, *scores, seconds, facts | method.facts() | {"timeline": timeline})
 
     def _segment(self, sample: Sample) -> str:
         return "mixed" if "mixed" in self.order else sample.domain

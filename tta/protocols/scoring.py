@@ -1,6 +1,8 @@
 """Scoring predictions one image at a time: overall, by domain, and over a stream's windows."""
 
+import random
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -13,7 +15,7 @@ from tta.batches import in_order
 from tta.data.checks import class_counts
 from tta.data.images import Images
 from tta.data.samples import Benchmark, Boxes, Category, Label, by_domain
-from tta.metrics.calibration import MIN_SCORE
+from tta.metrics.calibration import MIN_SCORE, reliability
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
 from tta.protocols.classes import rename
@@ -31,8 +33,10 @@ def headline_metric(benchmark: Benchmark) -> str:
 @dataclass(frozen=True)
 class Evaluation:
     scores: dict[str, Any]
-    examples: dict[int, Label]  # Predictions for evenly spaced images, for the run's picture.
+    examples: dict[int, Label]  # Predictions for randomly drawn images, for the run's picture.
     class_counts: Counter[int]  # Predicted images, pixels or confident detections of each class.
+    reliability: list[list[float]]  # The count, mean confidence and share correct of each bin.
+    windows: list[float]  # The headline score of each part of a stream.
 
 
 class Scoreboard:
@@ -45,7 +49,8 @@ class Scoreboard:
         self.window: Tally = self.kind()
         self.predictions = folder and Predictions(folder, benchmark, images)
         count = EXAMPLES[benchmark.task]
-        self.shown = {(2 * step + 1) * len(images) // (2 * count) for step in range(count)}
+        self.shown = set(random.Random(0).sample(range(len(images)), min(count, len(images))))
+        self.windows: list[float] = []
         self.examples: dict[int, Label] = {}
         self.class_counts = Counter[int]()
 
@@ -66,10 +71,15 @@ class Scoreboard:
         if index in self.shown:
             self.examples[index] = found
 
+    def add_batch(self, batch: range, model: Adapter, rows: Rows, truths: Sequence[Label]) -> None:
+        for index, own, truth in zip(batch, rows.split(), truths, strict=True):
+            self.add(index, model, own, truth)
+
     def close_window(self) -> float:
         """The headline score of the images since the last call."""
         window, self.window = self.window, self.kind()
-        return window.scores(self.benchmark)[headline_metric(self.benchmark)]
+        self.windows.append(window.scores(self.benchmark)[headline_metric(self.benchmark)])
+        return self.windows[-1]
 
     def finish(self) -> Evaluation:
         """Several domains each count the same, whatever their sizes."""
@@ -80,7 +90,8 @@ class Scoreboard:
         scores, *others = domains.values()
         if others:
             scores = _mean([scores, *others]) | {"per_domain": domains}
-        return Evaluation(scores, self.examples, self.class_counts)
+        bins = sum(tally.bins for tally in self.domains.values())
+        return Evaluation(scores, self.examples, self.class_counts, reliability(bins), self.windows)
 
 
 def _mean(scores: list[Any]) -> Any:

@@ -4,17 +4,27 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tta.data.samples import Benchmark, Boxes, Category, Size
 from tta.metrics.accuracy import accuracy
 from tta.metrics.boxes import Record, average_precision, coco_records
-from tta.metrics.calibration import are_correct, are_ignored, detection_ece
+from tta.metrics.calibration import (
+    MIN_SCORE,
+    are_correct,
+    are_ignored,
+    confidence_bins,
+    detection_ece,
+)
 from tta.metrics.masks import confusion, intersection_over_union
 
 
+@dataclass(kw_only=True)
 class Tally:
+    bins: Any = 0  # Of confidence, once an image with confidences is added.
+
     def __iadd__(self, other: Self) -> Self:
         for name, value in vars(other).items():
             vars(self)[name] += value
@@ -31,7 +41,9 @@ class ClassTally(Tally):
 
     @classmethod
     def of(cls, found: Category, truth: Category, number: int, size: Size, classes: int) -> Self:
-        return cls(Counter([truth.index]), Counter({truth.index: int(found.index == truth.index)}))
+        right = found.index == truth.index
+        bins = confidence_bins(np.array([found.score]), np.array([right]))
+        return cls(Counter([truth.index]), Counter({truth.index: int(right)}), bins=bins)
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
         return accuracy(self.seen, self.hits, benchmark.classes)
@@ -48,7 +60,9 @@ class BoxTally(Tally):
         frame = size, number, range(classes)
         judged = found[~are_ignored(found, truth)]
         outcome = judged.scores, judged.labels, are_correct(judged, truth)
-        return cls(coco_records(truth, *frame), coco_records(found, *frame), [outcome])
+        shown = judged.scores >= MIN_SCORE
+        bins = confidence_bins(judged.scores[shown].numpy(), outcome[2][shown].numpy())
+        return cls(coco_records(truth, *frame), coco_records(found, *frame), [outcome], bins=bins)
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
         outcomes = (torch.cat(column).numpy() for column in zip(*self.outcomes, strict=True))

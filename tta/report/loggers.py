@@ -11,7 +11,7 @@ from tta.errors import InputError
 class Logger:
     """Logs nothing; the run's folder is the only record."""
 
-    def start(self, name: str, config: Mapping[str, Any], folder: Path) -> None:
+    def start(self, name: str, config: Mapping[str, Any], folder: Path, group: str | None) -> None:
         pass
 
     def record(self, values: Mapping[str, Any]) -> None:
@@ -31,7 +31,7 @@ class WandbLogger(Logger):
         self.project, self.entity, self.images = project, entity, images
         self.run: Any = None
 
-    def start(self, name: str, config: Mapping[str, Any], folder: Path) -> None:
+    def start(self, name: str, config: Mapping[str, Any], folder: Path, group: str | None) -> None:
         import wandb  # Slow to import, and logger=none does not need it.
         from wandb.sdk.lib.wbauth import read_netrc_auth
 
@@ -46,6 +46,7 @@ class WandbLogger(Logger):
                 project=self.project,
                 entity=self.entity,
                 name=name,
+                group=group,
                 config=dict(config),
                 dir=folder,
                 mode="offline" if settings.mode == "online" and not has_credentials else None,

@@ -27,28 +27,44 @@ PALETTE = bytes.fromhex(
 COLOURS = (PALETTE * IGNORE)[: 3 * IGNORE] + bytes(3)
 
 
-def _panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) -> Image.Image:
+def _dashed(draw: Any, box: Sequence[float], colour: str, width: int) -> None:
+    """So that red is not the only sign of a wrong box."""
+    left, top, right, bottom = map(round, box)
+    for x in range(left, right, 9):
+        for y in (top, bottom):
+            draw.line((x, y, min(x + 5, right), y), colour, width)
+    for y in range(top, bottom, 9):
+        for x in (left, right):
+            draw.line((x, y, x, min(y + 5, bottom)), colour, width)
+
+
+def panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) -> Image.Image:
     size = (PANEL_WIDTH, round(PANEL_WIDTH * image.shape[1] / image.shape[2]))
-    panel = Image.fromarray(image.permute(1, 2, 0).numpy()).resize(size, Image.Resampling.BICUBIC)
+    picture = Image.fromarray(image.permute(1, 2, 0).numpy()).resize(size, Image.Resampling.BICUBIC)
     if isinstance(label, Tensor):
         mask = Image.fromarray(label.to(torch.uint8).numpy())
         mask.putpalette(COLOURS)
-        return Image.blend(panel, mask.resize(size, Image.Resampling.NEAREST).convert("RGB"), 0.65)
+        return Image.blend(
+            picture, mask.resize(size, Image.Resampling.NEAREST).convert("RGB"), 0.65
+        )
     if isinstance(label, Category):
-        return panel
+        return picture
     assert isinstance(label, Boxes) and isinstance(truth, Boxes)
-    draw, font = ImageDraw.Draw(panel), ImageFont.load_default(11)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
     for box in label[label.crowd].pixels(size).tolist():
         draw.rectangle(box, outline=CROWD)
     shown = label[(label.scores >= MIN_SCORE) & ~label.crowd & ~are_ignored(label, truth)]
     columns = shown.pixels(size).tolist(), shown.labels.tolist(), are_correct(shown, truth).tolist()
     for box, index, correct in zip(*columns, strict=True):
         colour = LABELLED if label is truth else CORRECT if correct else WRONG
-        draw.rectangle(box, outline=colour, width=2)
+        if colour == WRONG:
+            _dashed(draw, box, colour, 2)
+        else:
+            draw.rectangle(box, outline=colour, width=2)
         if box[2] - box[0] >= font.getlength(classes[index]):
             corner = (box[0] + 3, box[1] + 1)
             draw.text(corner, classes[index], colour, font, stroke_width=1, stroke_fill="black")
-    return panel
+    return picture
 
 
 def draw_labels(path: Path, parts: Mapping[str, tuple[Sequence[Any], Sequence[str]]]) -> None:
@@ -61,10 +77,10 @@ def draw_labels(path: Path, parts: Mapping[str, tuple[Sequence[Any], Sequence[st
         for column, (name, image, label) in enumerate(examples):
             left, top = GAP + column * (PANEL_WIDTH + GAP), GAP + line * step
             draw.text((left, top), f"{part}: {name[-56:]}", "black", font)
-            panel = _panel(image, label, label, classes)
-            panel.thumbnail((PANEL_WIDTH, height))
-            sheet.paste(panel, (left, top + LINE))
-            top += LINE + panel.height + 2
+            picture = panel(image, label, label, classes)
+            picture.thumbnail((PANEL_WIDTH, height))
+            sheet.paste(picture, (left, top + LINE))
+            top += LINE + picture.height + 2
             _legend(draw, (left, top), label, classes)
     with atomic(path) as scratch:
         sheet.save(scratch)
@@ -123,7 +139,7 @@ def _classes_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequ
 
 def _panels_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
     lines = [
-        [_panel(image, label, labels[-1], classes) for label in labels]
+        [panel(image, label, labels[-1], classes) for label in labels]
         for image, *labels in examples
     ]
     height = HEADER + sum(line[0].height + GAP for line in lines)

@@ -4,15 +4,36 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tta.files import write_json
+from tta.errors import InputError
+from tta.files import read_json, write_json
 
 FORMAT = 1
 METRIC_NAMES = {
     "ap50": "AP50",
     "miou": "mIoU",
-    "accuracy": "accuracy",
-    "mean_class_accuracy": "mean class accuracy",
+    "accuracy": "Accuracy",
+    "mean_class_accuracy": "Mean class accuracy",
 }
+
+
+def identity_of(config: Mapping[str, Any]) -> dict[str, Any]:
+    """What every result says, also that of a run whose options were refused."""
+    names = {key: config[key]["name"] for key in ("method", "dataset", "architecture", "protocol")}
+    values = {key: config[key] for key in ("budget", "seed", "split")}
+    return names | {key: v if isinstance(v, int | None) else str(v) for key, v in values.items()}
+
+
+def read_json_record(path: Path) -> dict[str, Any]:
+    return read_json(path, dict[str, Any])
+
+
+def read_result(folder: Path) -> dict[str, Any]:
+    result = read_json_record(path := folder / "result.json")
+    if not isinstance(result.get("format"), int) or "status" not in result:
+        raise InputError(f"{path} is no result of tta-lab. Move it out of the runs' folder.")
+    if result["format"] > FORMAT:
+        raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")
+    return result
 
 
 def write_result(folder: Path, status: str, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,7 +44,9 @@ def write_result(folder: Path, status: str, fields: Mapping[str, Any]) -> dict[s
 
 def headline(result: Mapping[str, Any], model: str) -> str:
     """The main score of the `source` or `adapted` model, such as "51.2 AP50"."""
-    return f"{result[model][result['metric']]:.1f} {METRIC_NAMES[result['metric']]}"
+    name = METRIC_NAMES[result["metric"]]
+    name = name.lower() if "accuracy" in result["metric"] else name
+    return f"{result[model][result['metric']]:.1f} {name}"
 
 
 def summary(result: Mapping[str, Any], folder: Path) -> str:

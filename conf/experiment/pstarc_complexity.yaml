@@ -1,0 +1,12 @@
+# @package _global_
+# pSTarC's parameters, memory and passes.
+features: true
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: visda
+      method: adacontrast,csfda,pstarc
+      protocol: online
+      batch_size: 128
+      seed: 0

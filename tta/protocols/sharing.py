@@ -1,0 +1,46 @@
+"""The work that a sweep's jobs share, also across processes."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from tta.files import write_json
+from tta.protocols.scoring import Evaluation
+from tta.report.details import pack_label, unpack_label
+
+
+@dataclass(frozen=True)
+class Shared:
+    folder: Path | None = None  # Outside a sweep there is none, and nothing is kept.
+    key: str = ""  # Of the source model and the scored images.
+
+    @property
+    def images(self) -> Path | None:
+        return self.folder and self.folder / "images"
+
+    def known_scores(self) -> Evaluation | None:
+        if not self.folder or not (path := self.folder / f"{self.key}.json").exists():
+            return None
+        stored = Evaluation(**json.loads(path.read_bytes()))
+        return replace(
+            stored,
+            examples={int(index): unpack_label(label) for index, label in stored.examples.items()},
+            class_counts=Counter({int(index): n for index, n in stored.class_counts.items()}),
+        )
+
+    def keep_scores(self, scores: Evaluation) -> Evaluation:
+        if self.folder:
+            examples = {index: pack_label(label) for index, label in scores.examples.items()}
+            write_json(self.folder / f"{self.key}.json", vars(scores) | {"examples": examples})
+        return scores
+
+    def source_scores(self, compute: Callable[[], Evaluation]) -> Evaluation:
+        """The first job to ask computes them, and others wait."""
+        if not self.folder:
+            return compute()
+        with FileLock(self.folder / f"{self.key}.lock"):
+            return self.known_scores() or self.keep_scores(compute())

@@ -1,0 +1,103 @@
+"""Figures made of one run's images and features."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+
+from tta.data.samples import Boxes, Category
+from tta.report.details import read_details, unpack_array, unpack_image
+from tta.report.pictures import panel
+from tta.report.runs import Run, Setting
+from tta.report.style import COLOURS, Plot
+
+WIDTH = 7.0
+MOST_CLASSES = len(COLOURS)
+
+
+def _grid(pictures: Sequence[Sequence[Any]], titles: Sequence[str], width: float = WIDTH) -> Figure:
+    shapes = [max(p.shape[0] / p.shape[1] for p in map(np.asarray, line)) for line in pictures]
+    figure = Figure((width, 0.3 + width / len(titles) * sum(shapes)))
+    grid = figure.subplots(len(pictures), len(titles), squeeze=False, height_ratios=shapes)
+    for line, row in zip(pictures, grid, strict=True):
+        for picture, axes in zip(line, row, strict=True):
+            axes.imshow(picture)
+            axes.set_axis_off()
+    for title, axes in zip(titles, grid[0], strict=True):
+        axes.set_title(title)
+    return figure
+
+
+def _examples(run: Run, examples: Sequence[Any], where: str) -> Plot:
+    classes, method = run.result["classes"], run.result["method"]
+    pictures = [
+        [panel(image, label, labels[-1], classes) for label in labels]
+        for image, *labels in examples
+    ]
+    caption = f"Randomly drawn images of {where}, before and after {method}."
+    if isinstance(examples[0][1], Boxes):
+        caption += " True positives are green, and false positives red and dashed."
+    return Plot("examples", caption, _grid(pictures, ["Source model", f"After {method}", "Labels"]))
+
+
+def _retrieval(run: Run, lines: Sequence[Sequence[str]], where: str) -> Plot:
+    pictures = [[unpack_image(text).permute(1, 2, 0).numpy() for text in line] for line in lines]
+    titles = ["Query", *(f"Neighbour {number}" for number in range(1, len(lines[0])))]
+    caption = (
+        f"Nearest neighbours among images of {where}, by the encoder after {run.result['method']}."
+    )
+    return Plot(
+        "retrieval",
+        caption,
+        _grid(
+            pictures,
+            titles,
+            WIDTH if pictures[0][0].shape[1] > 1.2 * pictures[0][0].shape[0] else 4.5,
+        ),
+    )
+
+
+def _scatter(panels: dict[str, Any], classes: Sequence[str]) -> Figure:
+    """A t-SNE for each panel. Only the commonest classes have a colour."""
+    counts = Counter(name for part in panels.values() for name in part["names"])
+    common = {name for name, _ in counts.most_common(MOST_CLASSES)}
+    coloured = [name for name in dict.fromkeys([*classes, *counts]) if name in common]
+    figure, handles = Figure((1.3 + 2.7 * len(panels), 2.9)), {}
+    for axes, (title, part) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        points, names = unpack_array(part["points"]), np.array(part["names"])
+        perplexity = min(30, (len(points) - 1) / 3)
+        places = TSNE(
+            perplexity=perplexity, metric="cosine", init="random", random_state=0
+        ).fit_transform(points)
+        axes.scatter(*places[~np.isin(names, coloured)].T, 6, "#cccccc", lw=0)
+        for name, colour in zip(coloured, COLOURS, strict=False):
+            handles[name] = axes.scatter(*places[names == name].T, 8, colour, lw=0)
+        axes.set(title=title, xticks=[], yticks=[])
+        axes.spines[:].set_visible(True)
+    figure.legend(handles.values(), handles, loc="outside right center", markerscale=2)
+    return figure
+
+
+def galleries(setting: Setting, run: Run) -> Iterator[Plot]:
+    details, method, classes = read_details(run.folder), run.result["method"], run.result["classes"]
+    if details and not isinstance(details["examples"][0][1], Category):
+        yield _examples(run, details["examples"], setting.title)
+    if not (features := details.get("features")):
+        return
+    yield _retrieval(run, features["retrieval"], setting.title)
+    panels = {"Source model": features["source"], f"After {method}": features["adapted"]}
+    if all(len(part["names"]) > 3 for part in panels.values()):
+        caption = f"t-SNE of features on {setting.title}, coloured by {features['coloured_by']}."
+        yield Plot("features", caption, _scatter(panels, classes))
+    if "generated" in features:
+        caption = f"t-SNE of the features that {method} generates, on {setting.title}."
+        yield Plot(
+            "pseudo-source",
+            caption,
+            _scatter({"Pseudo-source features": features["generated"]}, classes),
+        )

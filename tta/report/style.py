@@ -1,0 +1,56 @@
+"""How every figure looks, and each method's colour."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from tta.files import atomic
+
+# Okabe and Ito's colours and Paul Tol's, which readers with any common colour blindness tell apart.
+# Methods beyond them share a colour, and differ in their marker.
+COLOURS = (
+    *("#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#117733"),
+)
+MARKERS = "osD^vP"
+SLOTS = {
+    **{"test": 0, "tent": 1, "ttt": 2, "shot": 3, "finetune": 4, "norm": 5},
+    **{"strong_weak": 6, "htcn": 7, "test_paper": 8, "adacontrast": 9, "csfda": 10},
+    **{"pstarc": 11, "eta": 12, "eata": 13, "sar": 14, "deyo": 15, "roid": 17},
+    **{"cotta": 18, "rotta": 19, "aad": 20, "lame": 21, "t3a": 16},
+}
+SOURCE = "#555555"
+STYLE: Any = {
+    "text.parse_math": False,  # A dollar in a class's name is a dollar.
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "figure.constrained_layout.use": True,
+}
+DPI = 160
+
+
+def look(method: str) -> dict[str, Any]:
+    if method == "source":
+        return {"color": SOURCE, "marker": ""}
+    slot = SLOTS.get(method, 22 + zlib.crc32(method.encode()) % 44)
+    return {"color": COLOURS[slot % len(COLOURS)], "marker": MARKERS[slot // len(COLOURS)]}
+
+
+@dataclass(frozen=True)
+class Plot:
+    kind: str
+    caption: str
+    figure: Figure
+
+    def save(self, stem: Path) -> None:
+        for suffix in (".png", ".pdf"):
+            with atomic(stem.with_suffix(suffix)) as scratch:
+                self.figure.savefig(scratch, dpi=DPI)
