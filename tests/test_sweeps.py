@@ -14,8 +14,10 @@ from safetensors.torch import load_file
 
 from tests.helpers import QUICK, REPOSITORY, TINY, command, compose, save_image, shell
 from tta.cli import jobs_of
+from tta.config import Settings, checked
 from tta.errors import InputError
 from tta.jobs import job_name
+from tta.plan import Plan
 from tta.sweep import run_job
 
 JOBS = ["method=tent,test", "seed=0,1", "budget=4", "epoch_share=0.1", *QUICK]
@@ -92,6 +94,19 @@ def test_a_job_runs_again_when_its_data_or_checkpoint_changes(run, streets_root,
     weights.write_bytes((run("method=tent", "budget=2")[1] / weights.name).read_bytes())
     assert run_job(config, folder, folder.parent)["source_digest"] != first["source_digest"]
     assert len(list(folder.glob(".earlier-*/adapted.safetensors"))) == 2
+
+
+def test_a_corrected_class_file_changes_a_jobs_inputs(tmp_path):
+    save_image(tmp_path / "a.jpg")
+    (tmp_path / "a.txt").write_text("0 .5 .5 .2 .2")
+    config = compose(
+        "dataset=yolo", f"dataset.images={tmp_path}", "checkpoint=a/b", "method=source"
+    )
+    keys = set()
+    for names in ("car\nbus", "bus\ncar"):
+        (tmp_path / "classes.txt").write_text(names)
+        keys.add(Plan(checked(Settings, config, "")).inputs)
+    assert len(keys) == 2
 
 
 def test_jobs_share_decoded_images_and_a_streams_source_scores(tmp_path):

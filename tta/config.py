@@ -104,6 +104,7 @@ def register_resolvers() -> None:
 
     resolvers: dict[str, Callable[..., Any]] = {
         "family": family,
+        "for_dataset": lambda values, *, _root_: values.get(_root_.dataset.name, values["default"]),
         "user_cache": lambda: platformdirs.user_cache_dir("tta-lab"),
         "job_name": lambda *, _root_: job_name(resolved(_root_)),
     }

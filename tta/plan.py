@@ -41,6 +41,8 @@ class Plan:
         budget: Any = "all" if settings.method.get("whole_pool") else settings.budget
         draw = Draw(settings.split, budget, settings.seed, settings.dataset.stream)
         self.split = self.protocol.split(whole, draw)
+        if not settings.checkpoint:
+            self.method.require_classes(whole.model_classes or whole.classes)
         self.benchmark = replace(whole, source=self.split.source)
         if not self.split.adapt and self.method is not Source:
             raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
@@ -67,7 +69,11 @@ class Plan:
         """A key for the data and the checkpoint, which changes when any of their files does."""
         samples = [*self.split.source, *self.split.adapt, *self.split.scored]
         files: list[Path] = [path for s in samples for path in (s.file, s.label_path) if path]
-        return fingerprint(stamps(dict.fromkeys([*files, *checkpoint_files(self.settings)])))
+        for folder in self.build_method.keywords.values():
+            files += sorted(folder.rglob("*")) if isinstance(folder, Path) else []
+        files += checkpoint_files(self.settings)
+        names = self.benchmark.classes, self.benchmark.category_ids
+        return fingerprint([stamps(dict.fromkeys(files)), names])
 
 
 def _shortened(options: dict[str, Any], share: float) -> dict[str, Any]:

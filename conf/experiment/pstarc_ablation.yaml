@@ -6,7 +6,7 @@ hydra:
   sweeper:
     params:
       dataset: visda,domainnet126
-      method: pstarc
+      method: pstarc_paper
       +method: "{augmentation:true},{augmentation:false},{attraction:false},{dispersion:false}"
       protocol: online
       batch_size: 128

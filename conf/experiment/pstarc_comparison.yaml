@@ -6,7 +6,7 @@ hydra:
   sweeper:
     params:
       dataset: visda,cifar100c
-      method: source,norm,tent,lame,aad,shot,adacontrast,csfda,pstarc
+      method: source,norm,tent,lame,aad,shot,adacontrast,csfda,pstarc,pstarc_paper
       protocol: online
       batch_size: 128
       seed: 0,1,2

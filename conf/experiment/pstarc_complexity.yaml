@@ -6,7 +6,7 @@ hydra:
   sweeper:
     params:
       dataset: visda
-      method: adacontrast,csfda,pstarc
+      method: adacontrast,csfda,pstarc,pstarc_paper
       protocol: online
       batch_size: 128
       seed: 0

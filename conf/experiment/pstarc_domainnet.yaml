@@ -7,7 +7,7 @@ hydra:
     params:
       dataset: domainnet126
       dataset.source: real,clipart,painting,sketch
-      method: source,norm,tent,lame,aad,shot,adacontrast,csfda,pstarc
+      method: source,norm,tent,lame,aad,shot,adacontrast,csfda,pstarc,pstarc_paper
       protocol: online
       batch_size: 128
       seed: 0,1,2

@@ -8,7 +8,7 @@ form: two_pass  # released adds a weak view, and scores after the update with ru
 augmentation: true  # The three loss terms.
 attraction: true
 dispersion: true
-dispersion_weight: null  # null is classes / (rows - 1), near the paper's 0.1 for VisDA and 1 elsewhere.
+dispersion_weight: null  # null is classes / (rows - 1), which keeps the term's scale.
 neighbours: 5
 bank_per_class: 20
 optimizer: "${family:{default: nesterov, resnet_small: adam}}"

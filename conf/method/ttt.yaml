@@ -1,3 +1,4 @@
+# Tuned on split=dev; docs/results.md lists what was tried.
 defaults:
   - shared/alignment
   - shared/statistics
@@ -5,5 +6,5 @@ defaults:
 name: ttt
 _target_: tta.methods.ttt.TTT
 optimizer: sgd
-lr: 1.0e-4
+lr: "${family:{default: 1.0e-5, drn: 1.0e-6, classification: 1.0e-3}}"
 epochs: 3

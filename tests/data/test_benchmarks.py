@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from tests.data.layouts import LAYOUTS, SIZE, stripes
-from tests.helpers import load, save_image
+from tests.helpers import changed, load, save_image
 from tta.data.images import read_label
 from tta.data.samples import IGNORE, Boxes
 from tta.errors import InputError
@@ -93,6 +94,19 @@ def test_kittis_vans_and_dont_cares_are_ignore_regions(root):
         ("car", [64, 0, 80, 64], True),
         ("car", [16, 0, 32, 64], False),
     ]
+
+
+@pytest.mark.parametrize("architecture", ["faster_rcnn", "deformable_detr"])
+def test_with_one_class_shot_runs_and_clustering_is_refused_at_once(
+    run, root, tmp_path, architecture
+):
+    options = "dataset=sim10k2city", f"data_root={root}", f"cache_dir={tmp_path}", "features=true"
+    with pytest.raises(InputError, match="this model has one"):
+        run("method=pstarc", *options, architecture=architecture, quick=QUICK)
+    assert not (tmp_path / "models").exists()
+    result, folder = run("method=shot", *options, architecture=architecture, quick=QUICK)
+    moved = changed(load_file(result["source_model"]), load_file(folder / "adapted.safetensors"))
+    assert any("conv" in name for name in moved)
 
 
 def test_sim10k_keeps_cars_and_clips_zeros(root):

@@ -165,6 +165,26 @@ def test_image_lists(tmp_path, text):
     assert (sample.name, sample.label.index) == ("my, dog.jpg", 1)
 
 
+def test_a_list_never_labels_another_image_or_class(tmp_path):
+    class_tree(tmp_path, [""], ["cat", "dog"], 2)
+    labels = f"dataset.labels={write(tmp_path / 'list', 'cat/1.png 1')}"
+    assert "cat/1.png, which is not in" in problems(
+        "image_list", tmp_path, labels, "dataset.classes=[a,b]"
+    )
+    write(tmp_path / "list", "cat/0.png 1")
+    assert "could be that class" in problems(
+        "image_list", tmp_path, labels, "dataset.classes=[1,2]"
+    )
+    assert own("image_list", tmp_path, labels, "dataset.classes={1:1,2:2}")[1][0].label.index == 0
+
+
+def test_roboflows_heading_category_is_no_class(folder):
+    content = json.loads(coco(annotations={"category_id": 1}, categories={"supercategory": "none"}))
+    content["categories"].append({"id": 1, "name": "car", "supercategory": "car"})
+    write(folder / "_annotations.coco.json", json.dumps(content))
+    assert objects("coco_json", folder) == {"a.jpg": [CAR]}
+
+
 def test_classes_map_by_name_and_unwanted_ones_are_dropped_on_request(folder):
     write(folder / "a.xml", voc(("tree", 1, 1, 9, 9), ("car", 11, 6, 50, 25)))
     assert objects("voc", folder, "dataset.drop=Tree") == {"a.jpg": [CAR]}

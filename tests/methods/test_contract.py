@@ -24,7 +24,7 @@ from tta.models.norms import norm_parameters
 
 ONLINE = [name for name in METHODS if issubclass(method_class(name), OnlineMethod)]
 NORM_LAYERS_ONLY = {"tent", "eta", "eata", "sar", "deyo", "roid", "rotta"}
-HEAD_FROZEN = {"pstarc", "shot"}
+HEAD_FROZEN = {"pstarc", "pstarc_paper", "shot"}
 # An untrained model is sure of nothing, and a slow teacher would hardly move in three steps.
 EAGER = {
     "eta": ["method.margin=1", "method.redundancy=1"],

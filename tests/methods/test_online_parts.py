@@ -145,7 +145,9 @@ def test_frozen_statistics_stay_on_a_stream():
     model = tiny_model("drn")
     model.network.base[1].num_batches_tracked.zero_()
     images = random_images(2)
-    assert build_method("norm", model).step(images).logits.equal(model(images).logits)
+    method = build_method("norm", model)
+    assert method.step(images).logits.equal(model(images).logits)
+    assert "batch_share was taken as 0" in method.warnings[0]
     assert (
         not build_method("norm", tiny_model("drn")).step(images).logits.equal(model(images).logits)
     )

@@ -159,7 +159,10 @@ def test_a_tiny_paper_has_every_kind_of_figure_and_table(tmp_path, monkeypatch):
     build_report(tmp_path, out := tmp_path / "report")
 
     def kinds(suffix):
-        return {re.sub(r".*-(budget|online)-(?=\D)|-2$", "", path.stem) for path in out.glob(f"*{suffix}")}
+        return {
+            re.sub(r".*-(budget|online)-(?=\D)|-2$", "", path.stem)
+            for path in out.glob(f"*{suffix}")
+        }
 
     figures = {"budget", "ablation", "stream", "examples", "retrieval", "reliability", "features"}
     assert kinds(".png") == kinds(".pdf") == figures | {"pseudo-source"}

@@ -69,6 +69,11 @@ def read_image_list(
             label = fault or Fault(f"{where} lists {name} a second time.")
         elif text.isdecimal() and int(text) not in ids and text not in classes:
             label = Fault(f"{where} has the label {text}, but the ids are {some(ids, 12)}.")
+        elif text.isdecimal() and text in classes and ids.get(int(text), text) != text:
+            label = Fault(
+                f"The label {text} in {path} could be that class, or the id of {ids[int(text)]}. "
+                "Give dataset.classes as a map from each label to its name."
+            )
         else:
             label = _category(
                 ids.get(int(text), text) if text.isdecimal() else text, classes, where

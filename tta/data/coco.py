@@ -59,7 +59,7 @@ class CocoFile:
     def categories(self) -> dict[Id, str]:
         """In the order of their ids. An empty one that only heads the others is no class."""
         used = {str(annotation.category_id) for annotation in self.content.annotations}
-        parents = {c.supercategory for c in self.content.categories if c.supercategory != c.name}
+        parents = {c.supercategory for c in self.content.categories if c.id != 0}
         classes = [
             category
             for category in sorted(self.content.categories, key=lambda c: str(c.id).zfill(20))

@@ -60,6 +60,10 @@ def _spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _folder_of(name: str) -> str:
+    return _spelling(name).rpartition("/")[0].rpartition("/")[2]
+
+
 class ImageFinder:
     """Finds the image that a label refers to, however much of its path the label gives."""
 
@@ -75,10 +79,16 @@ class ImageFinder:
             found[file.rpartition(".")[0]].append(name)
         return found
 
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {_folder_of(name) for names in self._by_file_name.values() for name in names} - {""}
+
     def matches(self, reference: str) -> list[str]:
         """The images with this file name or stem whose folders agree with it furthest."""
         *folders, file = _spelling(reference.replace("\\", "/")).split("/")
         candidates = self._by_file_name.get(file, [])
+        if folders and folders[-1] in self._folders:  # Then an image elsewhere is another image.
+            candidates = [name for name in candidates if _folder_of(name) == folders[-1]]
         if len(candidates) < 2:
             return candidates
 

@@ -27,6 +27,8 @@ class AaD(PoolLearner):
     dispersion_decay: NonNegativeFloat  # On a pool, the weight falls as (1 + 10 t/T) to this power.
     bank_size: PositiveInt  # On a stream.
 
+    compares_classes = True
+
     def start(self, **granted: Any) -> None:
         self.bank = Bank.empty(self.bank_size, self.model.class_weights()[0])
 

@@ -27,9 +27,10 @@ class AdaContrast(Learner):
     bank_size: PositiveInt  # Of the voting bank and of the queue of keys.
     warmup_rows: NonNegativeInt  # Until the bank has these, a row's own class is its label.
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.average, self.views = frozen_copy(self.model), Views.of(self.model)
 
     def start(self, **granted: Any) -> None:

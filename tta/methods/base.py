@@ -44,11 +44,21 @@ class Method:
     # The tasks on which its formula has no meaning, each with the reason.
     refuses: ClassVar[Mapping[str, str]] = {}
 
+    compares_classes: ClassVar[bool] = False  # Whether it needs at least two.
     source_task: ClassVar[SourceTask | None] = None
 
     def __post_init__(self) -> None:
         self.model.eval()  # Dropout would only add noise to the pseudo-labels.
         self.notes: list[str] = []
+        self.require_classes(self.model.classes)
+
+    @classmethod
+    def require_classes(cls, classes: Sequence[str]) -> None:
+        if cls.compares_classes and len(classes) < 2:
+            raise InputError(
+                f"{cls.__name__} tells classes apart, and this model has one. "
+                "Choose method=test or method=tent."
+            )
 
     @property
     def warnings(self) -> list[str]:

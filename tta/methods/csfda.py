@@ -42,9 +42,10 @@ class CSFDA(Learner):
 
     momentum: Fraction  # Of the teacher, `self.model`.
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.views = Views.of(self.model)
         self.reliable_weight, self.contrast_weight = 1.0, 0.5
 

@@ -34,9 +34,7 @@ class DeYO(Learner):
         "detection": "shuffling patches leaves a small object whole, and a large one with no box."
     }
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require_classes()
+    compares_classes = True
 
     def trained(self) -> list[nn.Parameter]:
         return norm_parameters(self.model.network, self.frozen_layers)

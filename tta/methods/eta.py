@@ -24,9 +24,10 @@ class ETA(Learner):
     margin: Fraction  # Of the highest possible entropy.
     redundancy: Fraction | None  # The cosine above which a row is dropped; null suits any classes.
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.recent: Tensor | None = None
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:

@@ -26,9 +26,7 @@ class LAME(OnlineMethod):
         "segmentation": "it compares every pair of rows that it predicts, and pixels are too many."
     }
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require_classes()
+    compares_classes = True
 
     def fit(self, images: Batch, **granted: Any) -> Epochs:
         self.notes.append("LAME learns nothing that lasts, so frozen it has no effect.")

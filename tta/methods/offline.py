@@ -1,10 +1,12 @@
 """Methods that have a form of their own for a whole pool, beside their `step`."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from tta.batches import in_order
@@ -22,9 +24,8 @@ class PoolLearner(Learner):
     The rate decays as in SHOT.
     """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require_classes()
+    pool_weight_decay: NonNegativeFloat | None = None  # These two replace the stream's.
+    pool_lr_factors: Mapping[str, PositiveFloat] | None = None
 
     def survey(self, pool: Rows) -> None:
         """Take note of the sampled rows of the whole pool."""
@@ -35,6 +36,9 @@ class PoolLearner(Learner):
         raise NotImplementedError
 
     def fit(self, images: Batch, **granted: Any) -> Epochs:
+        self.weight_decay = self.pool_weight_decay or self.weight_decay
+        self.lr_factors = self.pool_lr_factors or self.lr_factors
+        self.descent = self.make_descent()
         weak = Views.of(self.model).weak
         steps, step = self.epochs * math.ceil(len(images) / self.batch_size), 0
         for epoch in range(1, self.epochs + 1):

@@ -10,7 +10,6 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from tta.batches import in_order
-from tta.errors import InputError
 from tta.methods.base import Epochs, Method, require_layers
 from tta.methods.descent import Descent, Losses, Optimizer
 from tta.models import norms
@@ -19,6 +18,7 @@ from tta.models.rows import Rows
 from tta.options import Fraction
 
 Batch = Sequence[Tensor]
+FROZEN = "BatchNorm was frozen in this model's training, so method.batch_share was taken as 0."
 View = Callable[[Batch], Batch]
 
 
@@ -32,7 +32,8 @@ class OnlineMethod(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not norms.has_tracked_statistics(self.model):
+        self.overruled = self.batch_share > 0 and not norms.has_tracked_statistics(self.model)
+        if self.overruled:
             self.batch_share = 0.0  # Layers that were frozen in training break when they move.
 
     def start(self, **granted: Any) -> None:
@@ -64,6 +65,8 @@ class OnlineMethod(Method):
 
     def statistics(self, *models: Adapter, track: bool = False) -> AbstractContextManager[None]:
         """The norm mode of a pass. `track` applies where batch statistics replace stored ones."""
+        if self.overruled and FROZEN not in self.notes:
+            self.notes.append(FROZEN)
         if self.batch_share == 1:
             return norms.batch_statistics(nn.ModuleList(models), track)
         return norms.mixed_statistics(nn.ModuleList(models), self.batch_share)
@@ -71,13 +74,6 @@ class OnlineMethod(Method):
     def objects(self, rows: Rows) -> Rows:
         """What a classifier's formula reads: a sample of the rows that show something."""
         return rows[rows.sample(self.rows_per_image)].classes()
-
-    def require_classes(self) -> None:
-        if len(self.model.classes) < 2:
-            raise InputError(
-                f"{type(self).__name__} tells classes apart, and this model has one. "
-                "Choose method=test or method=tent."
-            )
 
 
 @dataclass(eq=False, kw_only=True)

@@ -52,11 +52,12 @@ class PSTarC(Learner):
     neighbours: PositiveInt
     bank_per_class: PositiveInt
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         if self.form == "released":
             self.scoring, self.running_statistics = "after_update", True
         super().__post_init__()
-        self.require_classes()
         self.views = Views.of(self.model)
 
     def start(self, **granted: Any) -> None:

@@ -33,9 +33,10 @@ class ROID(Learner):
     source_momentum: Fraction
     prior_correction: bool
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.view = partial(Views.of(self.model).cotta, noisy=False)
         self.anchors = [parameter.detach().clone() for parameter in self.descent.parameters]
         classes = len(self.model.classes)

@@ -69,9 +69,10 @@ class RoTTA(Learner):
     momentum: Fraction
     memory_size: PositiveInt  # Also the number of images between updates.
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.memory = Memory(self.memory_size, len(self.model.classes))
         self.view = Views.of(self.model).cotta
 

@@ -24,9 +24,10 @@ class SAR(Learner):
     reset_below: NonNegativeFloat
     frozen_layers: Pattern | None
 
+    compares_classes = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_classes()
         self.anchors = [parameter.detach().clone() for parameter in self.descent.parameters]
         self.recent: float | None = None
 

@@ -1,6 +1,7 @@
 """SHOT (Liang et al., ICML 2020), https://arxiv.org/abs/2002.08546.
 
-The online form is that of TTAB (Zhao et al., ICML 2023).
+The online form is that of TTAB (Zhao et al., ICML 2023). Departures: pseudo-labels are made in the
+same norm mode as training. With one class, a row is an object or not, with no diversity term.
 """
 
 from dataclasses import dataclass
@@ -58,6 +59,6 @@ class SHOT(PoolLearner):
     def _terms(self, objects: Rows, label_loss: Tensor) -> Losses:
         return {
             "entropy": weighted_mean(objects.entropy()),
-            "diversity": diversity(objects.probs()),
+            "diversity": diversity(objects.probs()) * (len(self.model.classes) > 1),
             "labels": self.label_weight * label_loss,
         }

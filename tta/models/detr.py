@@ -182,7 +182,8 @@ def _match(own: Rows, other: Rows) -> Tensor:
     """
     distance = 5 * torch.cdist(other.regions, own.regions, p=1)
     distance -= 2 * generalized_box_iou(other.regions, own.regions)
-    cost = other.foreground()[:, None] * distance - 2 * other.probs() @ own.probs().T
+    probs = own.probs()
+    cost = other.foreground()[:, None] * distance - 2 * other.probs()[:, : probs.shape[1]] @ probs.T
     return torch.as_tensor(linear_sum_assignment(cost.nan_to_num().cpu())[1], device=cost.device)
 
 

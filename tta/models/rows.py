@@ -90,8 +90,13 @@ class Rows:
         )
 
     def classes(self) -> "Rows":
-        """Which class each row is, given that it shows something: a plain softmax, no boxes."""
+        """Which class each row is, given that it shows something: a plain softmax, no boxes.
+
+        A single class has nothing to be told from but the background, which then stays.
+        """
         logits = self.logits[:, :-1] if self.scoring == "background" else self.logits
+        if logits.shape[1] == 1:
+            logits = self.log_outcomes()[:, 0]
         return replace(self, logits=logits, scoring="softmax", boxes=None)
 
     def with_classes(self, logits: Tensor, positions: Tensor | slice = slice(None)) -> "Rows":

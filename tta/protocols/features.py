@@ -40,7 +40,9 @@ def survey(model: Adapter, benchmark: Benchmark, images: Images, batch_size: int
             rows = model(batch)
             objects = rows[rows.sample(POINTS // len(indices))].classes()
             points.append(objects.features.cpu())
-            names += [model.classes[index] for index in objects.logits.argmax(1)]
+            names += [
+                model.classes[index] for index in objects.logits[:, : len(model.classes)].argmax(1)
+            ]
     if not model.located:
         labels = (images.label(index) for index in indices)
         names = [benchmark.classes[label.index] for label in labels if isinstance(label, Category)]

@@ -145,7 +145,9 @@ def by_batch_size(setting: Setting) -> Iterator[Table]:
 
 def loss_ablation(setting: Setting) -> Iterator[Table]:
     """The variants that differ from the full method in nothing but their terms."""
-    own = [variant for variant in usual_variants(setting) if variant.method == "pstarc"]
+    own = [
+        variant for variant in usual_variants(setting) if TERMS[1] in variant.first.config["method"]
+    ]
     rest = Counter(variant.label(TERMS) for variant in own)
     variants = [variant for variant in own if variant.label(TERMS) == rest.most_common(1)[0][0]]
     rows = [
