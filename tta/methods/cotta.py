@@ -4,23 +4,20 @@ from dataclasses import dataclass, replace
 
 import torch
 from pydantic import PositiveInt
-from torch import nn
 
 from tta.methods.descent import Losses
 from tta.methods.losses import symmetric_cross_entropy
-from tta.methods.online import Batch, Learner
-from tta.methods.teachers import follow, frozen_copy
+from tta.methods.online import Batch
+from tta.methods.teachers import MeanTeacher, frozen_copy
 from tta.methods.views import Views
-from tta.models.adapter import Adapter
 from tta.models.rows import Rows, weighted_mean
 from tta.options import Fraction
 
 
 @dataclass(eq=False, kw_only=True)
-class CoTTA(Learner):
+class CoTTA(MeanTeacher):
     """A student learns from its moving average, `self.model`, and forgets at random."""
 
-    momentum: Fraction
     restore: Fraction  # The chance that a weight returns to its source value, at each step.
     confidence: Fraction  # A batch that the source model is less sure of is seen in many views.
     views: PositiveInt
@@ -29,12 +26,6 @@ class CoTTA(Learner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.source, self.view = frozen_copy(self.model), Views.of(self.model).cotta
-
-    def make_student(self) -> Adapter:
-        return frozen_copy(self.model)
-
-    def trained(self) -> list[nn.Parameter]:
-        return list(self.student.parameters())
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         with torch.no_grad():
@@ -55,7 +46,6 @@ class CoTTA(Learner):
 
     def learn(self, images: Batch) -> Rows:
         rows = super().learn(images)
-        follow(self.model, self.student, self.momentum)
         with torch.no_grad():
             for own, source in zip(
                 self.student.parameters(), self.source.parameters(), strict=True

@@ -8,18 +8,16 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from tta.methods.banks import unit_features
 from tta.methods.descent import Losses
 from tta.methods.losses import info_nce
-from tta.methods.online import Batch, Learner, seen_again
-from tta.methods.teachers import follow, frozen_copy
+from tta.methods.online import Batch, seen_again
+from tta.methods.teachers import MeanTeacher
 from tta.methods.views import Views
-from tta.models.adapter import Adapter
 from tta.models.rows import Rows, weighted_mean
-from tta.options import Fraction
 
 
 def reliable(logits: Tensor, confidence: Tensor, spread: Tensor) -> Tensor:
@@ -37,10 +35,8 @@ def reliable(logits: Tensor, confidence: Tensor, spread: Tensor) -> Tensor:
 
 
 @dataclass(eq=False, kw_only=True)
-class CSFDA(Learner):
+class CSFDA(MeanTeacher):
     """Learn reliable pseudo-labels first, and the others' logits more as time passes."""
-
-    momentum: Fraction  # Of the teacher, `self.model`.
 
     compares_classes = True
 
@@ -48,12 +44,6 @@ class CSFDA(Learner):
         super().__post_init__()
         self.views = Views.of(self.model)
         self.reliable_weight, self.contrast_weight = 1.0, 0.5
-
-    def make_student(self) -> Adapter:
-        return frozen_copy(self.model)
-
-    def trained(self) -> list[nn.Parameter]:
-        return list(self.student.parameters())
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         with torch.no_grad():
@@ -85,8 +75,3 @@ class CSFDA(Learner):
         self.reliable_weight *= 1 - 0.001 * math.exp(-ease)
         self.contrast_weight *= math.exp(-1e-4)
         return rows, losses
-
-    def learn(self, images: Batch) -> Rows:
-        rows = super().learn(images)
-        follow(self.model, self.student, self.momentum)
-        return rows

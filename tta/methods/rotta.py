@@ -13,13 +13,11 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from tta.methods.descent import Losses
-from tta.methods.online import Batch, Learner
-from tta.methods.teachers import follow, frozen_copy
+from tta.methods.online import Batch
+from tta.methods.teachers import MeanTeacher
 from tta.methods.views import Views
-from tta.models.adapter import Adapter
-from tta.models.norms import mixed_statistics
+from tta.models.norms import mixed_statistics, norm_parameters
 from tta.models.rows import Rows, weighted_mean
-from tta.options import Fraction
 
 
 @dataclass(eq=False)
@@ -60,13 +58,12 @@ class Memory:
 
 
 @dataclass(eq=False, kw_only=True)
-class RoTTA(Learner):
+class RoTTA(MeanTeacher):
     """A student learns from its moving average, `self.model`, on a memory of the stream.
 
     `batch_share` is how far each training pass moves the stored statistics, for good.
     """
 
-    momentum: Fraction
     memory_size: PositiveInt  # Also the number of images between updates.
 
     compares_classes = True
@@ -76,8 +73,8 @@ class RoTTA(Learner):
         self.memory = Memory(self.memory_size, len(self.model.classes))
         self.view = Views.of(self.model).cotta
 
-    def make_student(self) -> Adapter:
-        return frozen_copy(self.model)
+    def trained(self) -> list[nn.Parameter]:
+        return norm_parameters(self.student)
 
     @torch.no_grad()
     def step(self, images: Batch) -> Rows:
@@ -95,7 +92,6 @@ class RoTTA(Learner):
         self.memory.items.sort(key=lambda item: item.image.shape)
         with torch.enable_grad(), mixed_statistics(both, self.batch_share, track=True):
             self.learn([item.image for item in self.memory.items])
-        follow(self.model, self.student, self.momentum)
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         with torch.no_grad():

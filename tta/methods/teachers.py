@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from tta.methods.online import Batch, Learner
 from tta.models.adapter import Adapter
+from tta.models.rows import Rows
+from tta.options import Fraction
 
 
 def frozen_copy(model: Adapter) -> Adapter:
@@ -21,3 +25,21 @@ def move_towards(own: Iterable[Tensor], other: Iterable[Tensor], share: float) -
 def follow(teacher: Adapter, student: Adapter, momentum: float) -> None:
     """Only parameters are averaged. A teacher's norm statistics come from its own passes."""
     move_towards(teacher.parameters(), student.parameters(), 1 - momentum)
+
+
+@dataclass(eq=False, kw_only=True)
+class MeanTeacher(Learner):
+    """`self.model` predicts, and follows a student that gradients train."""
+
+    momentum: Fraction
+
+    def make_student(self) -> Adapter:
+        return frozen_copy(self.model)
+
+    def trained(self) -> list[nn.Parameter]:
+        return list(self.student.parameters())
+
+    def learn(self, images: Batch) -> Rows:
+        rows = super().learn(images)
+        follow(self.model, self.student, self.momentum)
+        return rows
