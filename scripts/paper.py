@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tta.paper import commands, run_presets
+from tta.paper import commands, report_is_current, run_presets
 from tta.report.cli import report
 
 if __name__ == "__main__":
@@ -15,5 +15,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     folder = arguments.out or Path("outputs/paper-small" if arguments.small else "outputs/paper")
     succeeded = run_presets(list(commands(arguments.small, arguments.overrides)), folder)
-    report(folder, folder / "report")
+    if report_is_current(folder):
+        print(f"Nothing has changed since {folder / 'report/index.html'} was built.")
+    else:
+        report(folder, folder / "report")
     sys.exit(0 if succeeded else 1)

@@ -126,8 +126,10 @@ def _execute(
         shared=Shared(sweep and sweep / ".shared", _scoring_key(plan, conditions)),
     )
     scored = trial.images(split.scored)
+    # A stream leaves a model that is adapted to its last domain.
+    surveyed = trial.images(list(by_domain(split.scored).values())[-1])
     before = (
-        survey(source.model, benchmark, scored, trial.batch_size) if settings.features else None
+        survey(source.model, benchmark, surveyed, trial.batch_size) if settings.features else None
     )
     outcome = plan.protocol.run(trial)
     for warning in outcome.warnings:
@@ -149,7 +151,7 @@ def _execute(
     examples = _examples(outcome, scored)
     logger.picture(_draw(folder, result, examples))
     features = before and feature_details(
-        before, outcome.method, benchmark, scored, trial.batch_size
+        before, outcome.method, benchmark, surveyed, trial.batch_size
     )
     reliability = {"source": outcome.source.reliability, "adapted": outcome.adapted.reliability}
     write_details(folder, examples, {"reliability": reliability, "features": features})

@@ -12,6 +12,7 @@ from tta.cli import jobs_of
 from tta.config import Settings, checked
 from tta.errors import InputError
 from tta.jobs import job_name
+from tta.sweep import finished
 
 PAPER = (
     *("test_fig1", "test_fig3", "test_fig4", "test_fig5", "test_fig6", "test_fig7", "test_fig8"),
@@ -46,6 +47,12 @@ def _missing(config: dict[str, Any]) -> str | None:
     return None
 
 
+def report_is_current(folder: Path) -> bool:
+    page = folder / "report/index.html"
+    results = folder.glob("*/result.json")
+    return page.exists() and all(p.stat().st_mtime < page.stat().st_mtime for p in results)
+
+
 def run_presets(presets: Sequence[list[str]], folder: Path) -> bool:
     """List the jobs, then run those whose data is there. False if any failed, or none could run."""
     jobs = [jobs_of(preset) for preset in presets]
@@ -60,7 +67,11 @@ def run_presets(presets: Sequence[list[str]], folder: Path) -> bool:
     statuses = []
     for preset, own in zip(presets, jobs, strict=True):
         names = dict.fromkeys(config["dataset"]["name"] for config in own)
-        if present := [name for name in names if name not in missing]:
+        present = [name for name in names if name not in missing]
+        runnable = [config for config in own if config["dataset"]["name"] in present]
+        if runnable and all(finished(config, folder / job_name(config)) for config in runnable):
+            statuses.append(0)
+        elif runnable:
             options = [o for o in preset if not o.startswith("dataset=")]
             options += [f"dataset={','.join(present)}", f"hydra.sweep.dir={folder}"]
             statuses.append(subprocess.call([sys.executable, "-m", "tta", *options]))

@@ -24,14 +24,20 @@ RUN_FILES = (
 log = logging.getLogger(__name__)
 
 
+def finished(config: Mapping[str, Any], folder: Path) -> dict[str, Any] | None:
+    """The folder's result, if it was completed with this config and today's data and weights."""
+    result = _stored(folder)
+    if (result.get("status"), result.get("job")) != ("completed", job_name(config)):
+        return None
+    return result if result["inputs"] == Plan(checked(Settings, config, "")).inputs else None
+
+
 def run_job(config: Mapping[str, Any], folder: Path, sweep: Path) -> dict[str, Any]:
-    """The folder's name stands for the config. Its result says which data and weights it had."""
     with FileLock(folder / ".lock"):  # Jobs that differ in nothing that counts share a folder.
-        result = read_result(folder) if (folder / "result.json").exists() else {}
-        if result.get("status") == "completed":
-            if _stands(result, config):
-                log.info("Already finished: %s", folder.name)
-                return result
+        if result := finished(config, folder):
+            log.info("Already finished: %s", folder.name)
+            return result
+        if _stored(folder).get("status") == "completed":
             aside = next(p for n in count(1) if not (p := folder / f".earlier-{n}").exists())
             log.warning("The config, data or checkpoint changed. The old run is now in %s.", aside)
             _clear(folder, aside)
@@ -40,10 +46,8 @@ def run_job(config: Mapping[str, Any], folder: Path, sweep: Path) -> dict[str, A
         return experiment.run(config, folder, sweep)
 
 
-def _stands(result: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
-    return result.get("job") == job_name(config) and (
-        result.get("inputs") == Plan(checked(Settings, config, "")).inputs
-    )
+def _stored(folder: Path) -> dict[str, Any]:
+    return read_result(folder) if (folder / "result.json").exists() else {}
 
 
 def _clear(folder: Path, aside: Path | None) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tta.report.details import read_details
 from tta.report.result import METRIC_NAMES
 from tta.report.runs import Run, Setting, Variant, spread
-from tta.report.style import SOURCE, Plot, look
+from tta.report.style import MARKERS, SOURCE, Plot, look
 from tta.report.summaries import one_for_each_method
 
 DASHES = ("-", "--", "-.", (0, (6, 1, 1, 1, 1, 1)))  # Dots are kept for source data.
@@ -31,9 +31,11 @@ def _budget_plot(setting: Setting, variants: Sequence[Variant], kind: str) -> Pl
     figure = Figure((5.6, 3.1))
     axes, sources = figure.subplots(), Counter(v.first.source_model for v in variants)
     for _, group in groupby(variants, lambda variant: variant.method):
-        for variant, dashes in zip(group, cycle(DASHES)):
+        for number, (variant, dashes) in enumerate(zip(group, cycle(DASHES))):
             cells, style = variant.by_budget(), look(variant.method)
             means, deviations = np.array([_mean_and_deviation(runs) for runs in cells.values()]).T
+            if number:  # A method's further variants keep its colour.
+                style |= {"marker": MARKERS[number % len(MARKERS)], "mfc": "white"}
             style["linestyle"] = ":" if "source_data" in variant.first.result["uses"] else dashes
             if None in cells:
                 axes.axhline(
@@ -127,7 +129,7 @@ def reliability_plot(setting: Setting, variants: Sequence[Variant]) -> Iterator[
         return
     columns = min(len(bins), 5)
     lines = -(-len(bins) // columns)
-    figure = Figure((0.5 + 1.55 * columns, 0.45 + 1.65 * lines))
+    figure = Figure((0.5 + 1.55 * columns, 0.4 + 1.8 * lines))
     grid = figure.subplots(lines, columns, squeeze=False, sharex=True, sharey=True).flatten()
     for axes, (method, rows) in zip(grid, bins.items(), strict=False):
         count, confidence, correct = np.array(rows).T
@@ -137,6 +139,7 @@ def reliability_plot(setting: Setting, variants: Sequence[Variant]) -> Iterator[
         axes.scatter(confidence, correct, 4 + 90 * count / count.sum(), clip_on=False, **style)
         axes.set(title=method, xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         axes.set_aspect(1)
+        axes.tick_params(labelbottom=True)
     for axes in grid[len(bins) :]:
         axes.remove()
     figure.supxlabel("Confidence", fontsize=9)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from sklearn.manifold import TSNE
 
 from tta.data.samples import Boxes, Category
 from tta.report.details import read_details, unpack_array, unpack_image
-from tta.report.pictures import panel
+from tta.report.pictures import PALETTE, panel
 from tta.report.runs import Run, Setting
 from tta.report.style import COLOURS, Plot
 
@@ -40,7 +41,13 @@ def _examples(run: Run, examples: Sequence[Any], where: str) -> Plot:
     caption = f"Randomly drawn images of {where}, before and after {method}."
     if isinstance(examples[0][1], Boxes):
         caption += " True positives are green, and false positives red and dashed."
-    return Plot("examples", caption, _grid(pictures, ["Source model", f"After {method}", "Labels"]))
+    figure = _grid(pictures, ["Source model", f"After {method}", "Labels"])
+    if not isinstance(examples[0][1], Boxes) and len(classes) <= len(PALETTE) // 3:
+        colours = np.frombuffer(PALETTE, np.uint8).reshape(-1, 3) / 255
+        patches = [Patch(color=tuple(colour)) for colour in colours[: len(classes)]]
+        figure.legend(patches, classes, loc="outside lower center", ncols=7)
+        figure.set_figheight(figure.get_figheight() + 0.2 * (1 + len(classes) // 7))
+    return Plot("examples", caption, figure)
 
 
 def _retrieval(run: Run, lines: Sequence[Sequence[str]], where: str) -> Plot:
