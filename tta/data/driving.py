@@ -62,8 +62,8 @@ def city2foggy(
             f"dataset.fog={fog} is not on offer. Use 0.005, 0.01, 0.02, or 0 for none."
         )
     city = Cityscapes(root, cache_dir, task)
-    needed = city.folders("train", fog) + city.folders("val", fog)
-    require_folders(needed + city.folders("train") * with_source, cityscapes.ORIGIN)
+    needed = city.folders("train") * with_source + city.folders("train", fog)
+    require_folders(needed + city.folders("val", fog), cityscapes.ORIGIN)
     return _to_city(city, _city_source(city, with_source), fog, facts={"fog": fog})
 
 

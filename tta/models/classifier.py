@@ -73,7 +73,7 @@ class Classifier(Adapter):
         return F.cross_entropy(self._run(pixels)[0], labels, label_smoothing=LABEL_SMOOTHING)
 
     def decode(self, rows: Rows, size: Size) -> Category:
-        score, index = rows.probs()[0].max(0)
+        score, index = rows.probs()[0].nan_to_num().max(0)  # A diverged model is sure of nothing.
         return Category(int(index), float(score))
 
 
