@@ -17,6 +17,7 @@ from tta.cli import jobs_of
 from tta.config import Settings, checked
 from tta.errors import InputError
 from tta.jobs import job_name
+from tta.models.checkpoints import read_checkpoint
 from tta.plan import Plan
 from tta.sweep import run_job
 
@@ -178,3 +179,10 @@ def test_two_torchrun_processes_train_the_model_that_one_would(run, tmp_path):
     assert (
         together["head.bias"] - alone("architecture.training.lr=1e-9")["head.bias"]
     ).abs().max() > 5e-4
+
+
+def test_an_awkward_path_works_in_a_sweep(run, tmp_path):
+    weights = read_checkpoint(run("method=source")[1] / "adapted.safetensors").weights
+    torch.save(weights, tmp_path / "epoch=3.ckpt")
+    process = shell(tmp_path, "-m", "checkpoint=epoch=3.ckpt", "method=source", "seed=0,1", *QUICK)
+    assert process.returncode == 0 and len(outcomes(tmp_path / "outputs")) == 2
