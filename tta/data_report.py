@@ -36,7 +36,7 @@ def check_data(config: Mapping[str, Any], folder: Path) -> tuple[str, bool]:
     lines.append(f"{len(problems) or 'No'} problem{'' if len(problems) == 1 else 's'} found.")
     examples = {name: list(_examples(samples)) for name, samples in parts.items()}
     if any(examples.values()):
-        classes = {"source": benchmark.model_classes or benchmark.classes}
+        classes = {"source": benchmark.source_classes}
         named = {
             name: (shown, classes.get(name, benchmark.classes)) for name, shown in examples.items()
         }
@@ -48,7 +48,7 @@ def check_data(config: Mapping[str, Any], folder: Path) -> tuple[str, bool]:
 def _table(
     benchmark: Benchmark, parts: Mapping[str, Sequence[Sample]], findings: Mapping[str, Findings]
 ) -> Iterator[str]:
-    names = benchmark.model_classes or benchmark.classes
+    names = benchmark.source_classes
     counts = []
     for part, found in findings.items():
         own = names if part == "source" else benchmark.classes

@@ -16,7 +16,7 @@ import torch
 from tta import distributed
 from tta.config import Settings, checked, instantiate
 from tta.data.images import CentreCrop, Images, Resolution
-from tta.data.samples import by_domain
+from tta.data.samples import by_domain, files_of
 from tta.errors import InputError
 from tta.files import fingerprint, stamps, write_json
 from tta.jobs import job_name
@@ -123,7 +123,7 @@ def _execute(
         seed=settings.seed,
         folder=folder,
         record=logger.record,
-        shared=Shared(sweep and sweep / ".shared", _scoring_key(plan, conditions)),
+        shared=Shared(sweep / ".shared", _scoring_key(plan, conditions)) if sweep else Shared(),
     )
     scored = trial.images(split.scored)
     # A stream leaves a model that is adapted to its last domain.
@@ -187,7 +187,7 @@ def _scoring_key(plan: Plan, conditions: Mapping[str, Any]) -> str:
     """Of all that the source model's scores depend on."""
     options = plan.settings.model_dump(mode="json", include={"dataset", "architecture", "protocol"})
     samples = [(s.name, s.domain, repr(s.corrupt)) for s in plan.split.scored]
-    files = stamps(dict.fromkeys(p for s in plan.split.scored for p in (s.file, s.label_path) if p))
+    files = stamps(files_of(plan.split.scored))
     return fingerprint([options, conditions, samples, files, plan.settings.checkpoint_classes])
 
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 from tta.benchmark import load_benchmark
 from tta.config import Settings, checked, instantiate, prepare
 from tta.data.checks import require_no_faults, require_sound
+from tta.data.samples import files_of
 from tta.errors import InputError
 from tta.files import fingerprint, stamps
 from tta.methods.base import Method
@@ -42,7 +43,7 @@ class Plan:
         draw = Draw(settings.split, budget, settings.seed, settings.dataset.stream)
         self.split = self.protocol.split(whole, draw)
         if not settings.checkpoint:
-            self.method.require_classes(whole.model_classes or whole.classes)
+            self.method.require_classes(whole.source_classes)
         self.benchmark = replace(whole, source=self.split.source)
         if not self.split.adapt and self.method is not Source:
             raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
@@ -67,8 +68,7 @@ class Plan:
     @cached_property
     def inputs(self) -> str:
         """A key for the data and the checkpoint, which changes when any of their files does."""
-        samples = [*self.split.source, *self.split.adapt, *self.split.scored]
-        files: list[Path] = [path for s in samples for path in (s.file, s.label_path) if path]
+        files = files_of([*self.split.source, *self.split.adapt, *self.split.scored])
         for folder in self.build_method.keywords.values():
             files += sorted(folder.rglob("*")) if isinstance(folder, Path) else []
         files += checkpoint_files(self.settings)

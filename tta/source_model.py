@@ -121,7 +121,7 @@ def _unnamed_classes(settings: Settings, benchmark: Benchmark) -> Sequence[str]:
             f"Neither {settings.checkpoint} nor the labels say in which order the model has its "
             f"classes. Set checkpoint_classes=[{some(benchmark.classes, 3)}] in that order."
         )
-    return settings.checkpoint_classes or benchmark.model_classes or benchmark.classes
+    return settings.checkpoint_classes or benchmark.source_classes
 
 
 def _library(settings: Settings) -> Any:
@@ -156,7 +156,7 @@ def trained_weights(
     ]
     size, longest = settings.image_size, settings.architecture.longest_side
     resizing = {"size": size, "longest_side": longest}
-    classes = benchmark.model_classes or benchmark.classes
+    classes = benchmark.source_classes
     if options := _label_options(settings):
         data.append(options)
     inputs: list[Any] = [data, classes, resizing, settings.architecture.model]

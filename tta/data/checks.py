@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tta.data.images import read_label, verify_image
-from tta.data.samples import IGNORE, Benchmark, Boxes, Category, Fault, Label, Sample
+from tta.data.samples import IGNORE, Benchmark, Boxes, Category, Fault, Label, Sample, files_of
 from tta.errors import InputError
 from tta.files import fingerprint, stamps, write_json
 from tta.progress import in_threads
@@ -89,8 +89,7 @@ def require_sound(
     benchmark: Benchmark, samples: Sequence[Sample], options: object, cache_dir: Path
 ) -> None:
     """Files that have passed with these `options` are not read again until they change."""
-    files = dict.fromkeys(path for s in samples for path in (s.path, s.label_path) if path)
-    key = fingerprint([VERSION, sorted(stamps(files)), benchmark.classes, options])
+    key = fingerprint([VERSION, sorted(stamps(files_of(samples))), benchmark.classes, options])
     if not samples or (passed := cache_dir / f"checked/{key}.json").exists():
         return
     findings = inspect(samples, "Checking files")

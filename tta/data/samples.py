@@ -136,6 +136,15 @@ class Benchmark:
     files: Mapping[str, Any] = field(default_factory=dict)  # JSON for the run's folder, by name.
     notes: Sequence[str] = ()  # Warnings for the result.
 
+    @property
+    def source_classes(self) -> Sequence[str]:
+        return self.model_classes or self.classes
+
+
+def files_of(samples: Iterable[Sample]) -> list[Path]:
+    """The files that hold the samples' pixels and labels, each once."""
+    return list(dict.fromkeys(path for s in samples for path in (s.file, s.label_path) if path))
+
 
 def by_domain(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     domains: dict[str, list[Sample]] = {}

@@ -45,6 +45,10 @@ class Descent:
         self.skipped: list[int] = []
         self.history: dict[str, list[float]] = defaultdict(list)
 
+    def snapshot(self) -> list[Tensor]:
+        """A copy of the trained weights as they are now."""
+        return [parameter.detach().clone() for parameter in self.parameters]
+
     def step(self, losses: Losses, lr: float) -> None:
         """Lower the sum of `losses`. With none, nothing happens."""
         if losses:

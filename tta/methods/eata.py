@@ -27,7 +27,7 @@ class EATA(ETA):
     @torch.enable_grad()
     def start(self, **granted: Any) -> None:
         source, parameters = granted["source_data"], self.descent.parameters
-        self.anchors = [parameter.detach().clone() for parameter in parameters]
+        self.anchors = self.descent.snapshot()
         self.fisher = [torch.zeros_like(parameter) for parameter in parameters]
         chosen = torch.randperm(len(source))[: self.fisher_images]
         count = math.ceil(len(chosen) / self.batch_size)

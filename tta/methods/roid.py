@@ -38,7 +38,7 @@ class ROID(Learner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.view = partial(Views.of(self.model).cotta, noisy=False)
-        self.anchors = [parameter.detach().clone() for parameter in self.descent.parameters]
+        self.anchors = self.descent.snapshot()
         classes = len(self.model.classes)
         self.recent = torch.full((classes,), 1 / classes, device=self.model.device)
 

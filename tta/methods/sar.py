@@ -28,7 +28,7 @@ class SAR(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.anchors = [parameter.detach().clone() for parameter in self.descent.parameters]
+        self.anchors = self.descent.snapshot()
         self.recent: float | None = None
 
     def trained(self) -> list[nn.Parameter]:
@@ -44,7 +44,7 @@ class SAR(Learner):
             weighted_mean(sure.entropy()), parameters, materialize_grads=True
         )
 
-        weights = [parameter.detach().clone() for parameter in parameters]
+        weights = self.descent.snapshot()
         with torch.no_grad():
             length = nn.utils.get_total_norm(slope) + 1e-12
             torch._foreach_add_(parameters, torch._foreach_mul(slope, self.radius / length))

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tta.batches import ImageSet
-from tta.data.augment import Scales, labelled_views
+from tta.data.augment import Scales, coin, labelled_views
 from tta.data.samples import Category
 from tta.methods.base import Epochs, Method, Schedule
 from tta.methods.descent import Descent, Losses
@@ -72,7 +72,7 @@ class StrongWeak(Method):
 
         def pick(originals: ImageSet, side: str, index: int) -> Tensor:
             translated = granted.get(f"translated_{side}")
-            return (translated if translated and torch.rand(()) < 0.5 else originals)[index]
+            return (translated if translated and coin() else originals)[index]
 
         def pair_losses(index: int) -> Losses:
             pair = pick(source, "source", index), labels(index)

@@ -39,7 +39,7 @@ def granted(trial: Trial, method: Method, pool: Images | None = None) -> dict[st
     benchmark, source = trial.benchmark, Images(trial.split.source, trial.resolution)
     grants: dict[str, Any] = {}
     if "source_data" in method.uses:
-        names = benchmark.model_classes or benchmark.classes, method.model.classes
+        names = benchmark.source_classes, method.model.classes
         grants = {"source_data": source, "source_labels": partial(_label, source, *names)}
     if pool is not None and "target_labels" in method.uses:
         names = benchmark.classes, method.model.classes
