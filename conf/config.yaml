@@ -25,6 +25,7 @@ data_root: ${oc.env:TTA_DATA,data}
 cache_dir: ${oc.env:TTA_CACHE,${user_cache:}}
 device: auto
 precision: auto
+guard: auto  # enforce rolls a damaged model back, watch only says so, off. See docs/guard.md.
 epoch_share: 1  # Scales all of a method's epochs, for a shorter or longer schedule.
 features: false  # Also store features and nearest neighbours, for tta-report's figures.
 tuning: false  # Marks the result as chosen with target labels. A search sets it.

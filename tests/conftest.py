@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.helpers import QUICK, TINY, class_tree, compose, one_epoch
+from tests.helpers import QUICK, TINY, class_tree, compose, guide_options, one_epoch
 from tta import experiment
 from tta.data.domains import PACS
 from tta.data.streets import generate
@@ -54,6 +54,7 @@ def run(tmp_path, pacs_root):
         if architecture == "resnet" and quick is QUICK:
             quick = [option for option in QUICK if "scored_size" not in option]
             quick += [f"data_root={pacs_root}", "dataset.target=sketch", "batch_size=4"]
+        overrides = [*overrides, *guide_options(*overrides)]
         config, folder = compose(*TINY[architecture], *quick, *overrides), next(folders)
         config["method"] = one_epoch(config["method"])
         return experiment.run(config, folder), folder

@@ -4,6 +4,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -98,10 +99,30 @@ def _method_options(name, family, *overrides):
     return compose(f"method={name}", f"architecture={family}", *overrides)["method"]
 
 
+@cache
+def _guide():
+    """A tiny DINOv2 with random weights, in a folder that lasts as long as the process."""
+    import transformers
+
+    folder = tempfile.TemporaryDirectory()
+    with torch.random.fork_rng([]):
+        config = transformers.Dinov2Config(hidden_size=12, num_hidden_layers=1)
+        transformers.Dinov2Model(config).save_pretrained(folder.name)
+    transformers.BitImageProcessor().save_pretrained(folder.name)
+    return folder
+
+
+def guide_options(*given):
+    """What keeps `guided` from downloading its guide."""
+    if not any(text in ("guided", "method=guided") for text in given):
+        return []
+    return [f"method.guide.name={_guide().name}", "method.guide.size=112"]
+
+
 def build_method(name, model, *overrides, batch_size=2):
     if task := method_class(name).source_task:
         attach(model, task[0])
-    options = _method_options(name, model.family, *overrides)
+    options = _method_options(name, model.family, *guide_options(name), *overrides)
     return instantiate(one_epoch(options), model=model, batch_size=batch_size)
 
 

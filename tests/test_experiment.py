@@ -137,7 +137,9 @@ def test_bad_options_are_refused_before_training(run, tmp_path, override, messag
     assert not (tmp_path / "models").exists()
 
 
-@pytest.mark.parametrize("name", [name for name in ARCHITECTURES if not name.startswith(BACKENDS)])
+@pytest.mark.parametrize(
+    "name", [name for name in ARCHITECTURES if not name.startswith((*BACKENDS, "transformers"))]
+)
 def test_every_architecture_builds(name):
     config = compose(f"architecture={name}")["architecture"]
     model = prepare(config["model"], "")(classes=["a", "b"], initialise=False)

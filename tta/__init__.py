@@ -1,1 +1,41 @@
-"""Test-time adaptation of vision models from a few unlabelled images."""
+"""Test-time adaptation of vision models from a few unlabelled images.
+
+The names here are the public interface. Each is imported on first use, because torch is slow to
+load and `tta --help` does not need it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tta.errors import InputError
+
+if TYPE_CHECKING:
+    from tta.interface import Online, Report, adapt, report_of
+    from tta.methods.base import Method
+    from tta.methods.online import Learner, OnlineMethod
+    from tta.models.adapter import Adapter
+    from tta.models.rows import Rows
+
+__all__ = [
+    "Adapter",
+    "InputError",
+    "Learner",
+    "Method",
+    "Online",
+    "OnlineMethod",
+    "Report",
+    "Rows",
+    "adapt",
+    "report_of",
+]
+_HOMES = {
+    **dict.fromkeys(["Online", "Report", "adapt", "report_of"], "interface"),
+    **dict.fromkeys(["Learner", "OnlineMethod"], "methods.online"),
+    **{"Method": "methods.base", "Adapter": "models.adapter", "Rows": "models.rows"},
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tta' has no attribute {name!r}")
+    return getattr(import_module(f"tta.{_HOMES[name]}"), name)

@@ -21,14 +21,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.config import register_resolvers, resolved
+from tta.config import CONF, register_resolvers, resolved
+from tta.credentials import refuse_credentials, scrubbed
 from tta.errors import InputError, suggest
 from tta.report.result import summary
-
-# A wheel holds the configs inside the package, and a checkout beside it.
-CONF = next(
-    p / "conf" for p in Path(__file__).resolve().parents if (p / "conf/config.yaml").exists()
-)
 
 PATH_OPTIONS = (
     *("checkpoint", "data_root", "cache_dir", "hydra.run.dir", "hydra.sweep.dir", "dataset.root"),
@@ -50,7 +46,7 @@ class SweepStart(Callback):
         _sweeps.append(Path(config.hydra.sweep.dir))
 
 
-def _run_job(config: DictConfig) -> float:
+def _run_job(config: DictConfig) -> float | None:
     """Returns the headline score, which is what a search maximises."""
     from tta import experiment, sweep
 
@@ -63,10 +59,10 @@ def _run_job(config: DictConfig) -> float:
         try:
             result = sweep.run_job(values, folder, Path(state.sweep.dir).absolute())
         except Exception as error:  # Hydra raises only the first, at the end.
-            print(f"Job {state.job.num} failed: {error}", file=sys.stderr)
+            print(scrubbed(f"Job {state.job.num} failed: {error}"), file=sys.stderr)
             raise
     print(summary(result, folder), flush=True)
-    return result["adapted"][result["metric"]]
+    return result["adapted"].get(result["metric"])
 
 
 def _help_train(config: DictConfig) -> None:
@@ -132,9 +128,10 @@ def _run(job: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
     try:
+        refuse_credentials(sys.argv[1:])
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
     except InputError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(scrubbed(f"Error: {error}"))
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {_explain(error)}")
     except OSError as error:

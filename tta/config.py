@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_type_hints
 
 import platformdirs
@@ -20,19 +21,28 @@ from tta.errors import InputError, suggest
 from tta.jobs import job_name, sweep_name
 from tta.options import Count, Folder, Name, Several
 
+# A wheel holds the configs inside the package, and a checkout beside it.
+CONF = next(
+    p / "conf" for p in Path(__file__).resolve().parents if (p / "conf/config.yaml").exists()
+)
+
 Side = Annotated[int, Field(ge=32, le=8192)]
+ImageSize = Side | tuple[Side, Side] | None
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+Precision = Literal["auto", "bf16", "fp32"]
 
 
 class Architecture(BaseModel, extra="forbid"):
     name: str
     family: str
     task: Literal["classification", "detection", "segmentation"]
-    image_size: Side | tuple[Side, Side] | None
+    image_size: ImageSize
     longest_side: Side | None = None
     # A function of the model's options that gives the classes of its published checkpoints.
     published_classes: str | None = None
     model: dict[str, Any]
-    training: dict[str, Any]
+    training: dict[str, Any] | None  # None for one that only a checkpoint can give.
 
     def definition(self) -> dict[str, Any]:
         """What weights belong to. Some of it, such as anchor sizes, leaves no trace in them."""
@@ -47,7 +57,7 @@ class Dataset(BaseModel, extra="allow"):
     """Its other keys go to the function that `_target_` names."""
 
     name: str
-    image_size: Side | tuple[Side, Side] | None = None
+    image_size: ImageSize = None
     checkpoint: str | None = None
     task: Literal["classification", "detection", "segmentation"]
     stream: Literal["scored", "all"] = "scored"
@@ -66,15 +76,16 @@ class Settings(BaseModel, extra="forbid"):
     checkpoint_classes: Several[Name] | None
     budget: Count | None
     batch_size: Count
-    seed: Annotated[int, Field(ge=0, lt=2**63)]
-    image_size: Side | tuple[Side, Side] | None
+    seed: Seed
+    image_size: ImageSize
     corruption: Literal["all"] | Several[str] | None
     severity: Annotated[int, Field(ge=1, le=5, strict=True)] | None
     split: Literal["test", "dev"]
     data_root: Folder
     cache_dir: Folder
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
-    precision: Literal["auto", "bf16", "fp32"]
+    device: Device
+    precision: Precision
+    guard: Literal["auto", "enforce", "watch", "off"]
     epoch_share: Annotated[float, Field(gt=0)]
     features: bool
     tuning: bool
@@ -126,7 +137,8 @@ def resolved(config: DictConfig) -> dict[str, Any]:
 def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:
     """Bind the callable that `_target_` names to the other values, checked by its annotations."""
     try:
-        target: Callable[..., Any] = pkgutil.resolve_name(config["_target_"])
+        named = config["_target_"]
+        target: Callable[..., Any] = named if callable(named) else pkgutil.resolve_name(named)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import {key}._target_={config['_target_']}: {error}") from error
     parameters = inspect.signature(target).parameters

@@ -1,12 +1,28 @@
 """Errors that the user can mend."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 
 class InputError(Exception):
     """A wrong option or file. The message names cause and remedy, and is shown alone."""
+
+
+@contextmanager
+def memory_advice() -> Iterator[None]:
+    """torch has an error class of its own for a GPU's memory, but only words for the CPU's."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        words = ("out of memory", "can't allocate memory", "bad_alloc")
+        if isinstance(error, RuntimeError) and not any(word in str(error) for word in words):
+            raise
+        raise InputError(
+            "Out of memory. Lower batch_size, image_size or budget; in source training, "
+            "architecture.training.images_per_pass."
+        ) from error
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

@@ -5,7 +5,8 @@ import resource
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,25 +16,27 @@ import torch
 
 from tta import distributed
 from tta.config import Settings, checked, instantiate
+from tta.credentials import scrubbed
 from tta.data.images import CentreCrop, Images, Resolution
 from tta.data.samples import by_domain, files_of
-from tta.errors import InputError
+from tta.errors import InputError, memory_advice, some
 from tta.files import fingerprint, stamps, write_json
 from tta.jobs import job_name
 from tta.models.adapter import Adapter
-from tta.models.checkpoints import save_checkpoint
 from tta.plan import Plan
 from tta.protocols.base import Outcome, Trial
 from tta.protocols.classes import require_classes
 from tta.protocols.features import feature_details, survey
 from tta.protocols.scoring import headline_metric
 from tta.protocols.sharing import Shared
-from tta.report.details import Example, write_details
+from tta.report.details import write_details
 from tta.report.loggers import Logger
 from tta.report.pictures import draw_comparison
 from tta.report.result import headline, identity_of, write_result
+from tta.run_folder import require_free, save_weights
 from tta.source_model import SourceModel, load_model, trained_weights
 
+LOGGED = ("source", "adapted", "seconds", "generated", "guard")
 LIBRARIES = ("torch", "torchvision", "transformers")
 
 log = logging.getLogger(__name__)
@@ -44,25 +47,26 @@ def run(config: Mapping[str, Any], folder: Path, sweep: Path | None = None) -> d
 
     The jobs of a `sweep` share work through its folder.
     """
-    if (folder / "adapted.safetensors").exists():
-        raise InputError(f"{folder} already holds a finished run. Choose another hydra.run.dir.")
+    require_free(folder, config["checkpoint"])
     identity, logger = identity_of(config) | {"job": job_name(config)}, Logger()
     try:
         settings: Settings = checked(Settings, config, "")
-        resolved = settings.model_dump(mode="json")
+        resolved = scrubbed(settings.model_dump(mode="json"))
         write_json(folder / "config.json", resolved)
         write_result(folder, "running", identity)
         logger = instantiate(settings.logger, "logger")
         name = "{method}-{dataset}-{seed}".format(**identity)
         logger.start(name, resolved, folder, sweep.name if sweep else None)
-        result = write_result(
-            folder, "completed", identity | _execute(settings, folder, sweep, logger)
-        )
+        with memory_advice():
+            fields = _execute(settings, folder, sweep, logger)
+        result = write_result(folder, "completed", identity | fields)
     except BaseException as error:
-        write_result(folder, "failed", identity | {"error": f"{type(error).__name__}: {error}"})
+        with suppress(OSError):  # On a full disk, the first error is the one to tell.
+            cause = scrubbed(f"{type(error).__name__}: {error}")
+            write_result(folder, "failed", identity | {"error": cause})
         logger.finish(failed=True)
         raise
-    logger.record({key: result[key] for key in ("source", "adapted", "seconds", "generated")})
+    logger.record({key: result[key] for key in LOGGED})
     logger.finish(failed=False)
     return result
 
@@ -82,7 +86,7 @@ def help_train(config: Mapping[str, Any]) -> None:
     source_weights(Plan(checked(Settings, config, "")), Logger())
 
 
-def _source_model(plan: Plan, logger: Logger) -> SourceModel:
+def source_model(plan: Plan, logger: Logger) -> SourceModel:
     settings, checkpoint = plan.settings, source_weights(plan, logger)
     source = load_model(checkpoint, settings, plan.benchmark)
     if settings.checkpoint_classes:
@@ -93,6 +97,10 @@ def _source_model(plan: Plan, logger: Logger) -> SourceModel:
             f"task, and {checkpoint} was not. Use checkpoint=null to train one."
         )
     require_classes(plan.benchmark.classes, source.model.classes)
+    if not plan.benchmark.labelled:
+        classes, first = source.model.classes, source.model.first_label
+        ids = range(first, first + len(classes))
+        plan.benchmark = replace(plan.benchmark, classes=classes, category_ids=ids)
     source.model.place(plan.device, plan.dtype)
     return source
 
@@ -108,7 +116,9 @@ def _execute(
         log.warning(note)
     plan.check_files()
 
-    source = _source_model(plan, logger)
+    source = source_model(plan, logger)
+    benchmark = plan.benchmark
+    sweep = sweep if benchmark.labelled else None  # Without scores there is nothing to share.
     resolution = source.model.resolution(settings.image_size, settings.architecture.longest_side)
     if benchmark.cropped and isinstance(resolution, CentreCrop):
         resolution = replace(resolution, share=1)
@@ -124,42 +134,42 @@ def _execute(
         folder=folder,
         record=logger.record,
         shared=Shared(sweep / ".shared", _scoring_key(plan, conditions)) if sweep else Shared(),
+        guard=plan.guard,
+        keep=partial(save_weights, folder, settings, source, resolution),
     )
     scored = trial.images(split.scored)
     # A stream leaves a model that is adapted to its last domain.
     surveyed = trial.images(list(by_domain(split.scored).values())[-1])
-    before = (
-        survey(source.model, benchmark, surveyed, trial.batch_size) if settings.features else None
-    )
+    surveys = settings.features and benchmark.labelled
+    before = survey(source.model, benchmark, surveyed, trial.batch_size) if surveys else None
     outcome = plan.protocol.run(trial)
-    for warning in outcome.warnings:
+    warnings = outcome.warnings + _skipped(trial.skipped)
+    for warning in warnings:
         log.warning(warning)
 
     result = {
         "uses": list(plan.method.uses),
         "generated": benchmark.generated,
-        "metric": headline_metric(benchmark),
+        "metric": headline_metric(benchmark) if benchmark.labelled else None,
         "source": outcome.source.scores,
         "adapted": outcome.adapted.scores,
-        "warnings": [*benchmark.notes, *outcome.warnings],
+        "warnings": [*benchmark.notes, *warnings],
+        "guard": asdict(outcome.verdict),
+        "skipped": trial.skipped,
         "chosen_with_target_labels": settings.tuning,
         "inputs": inputs,
         **conditions,
         **benchmark.facts,
         **outcome.facts,
     }
-    examples = _examples(outcome, scored)
+    examples = _examples(outcome, scored, benchmark.labelled)
     logger.picture(_draw(folder, result, examples))
     features = before and feature_details(
         before, outcome.method, benchmark, surveyed, trial.batch_size
     )
     reliability = {"source": outcome.source.reliability, "adapted": outcome.adapted.reliability}
-    write_details(folder, examples, {"reliability": reliability, "features": features})
-    model = outcome.method.model
-    if not model.one_at_a_time:  # The model's own library has no place for discriminators.
-        model.export(folder, resolution)
-    definition = settings.architecture.definition()
-    save_checkpoint(folder / "adapted.safetensors", model, source.statistics, definition)
+    if benchmark.labelled:
+        write_details(folder, examples, {"reliability": reliability, "features": features})
     seconds = outcome.seconds | {"total": time.perf_counter() - start}
     return result | {"seconds": seconds, "peak_memory_mb": _peak_memory_mb()}
 
@@ -191,20 +201,30 @@ def _scoring_key(plan: Plan, conditions: Mapping[str, Any]) -> str:
     return fingerprint([options, conditions, samples, files, plan.settings.checkpoint_classes])
 
 
-def _examples(outcome: Outcome, scored: Images) -> list[Example]:
+def _skipped(files: Mapping[str, str]) -> list[str]:
+    problems = some((problem.split(". ")[0] for problem in files.values()), 3)
+    return [f"Skipped {len(files)} files that cannot be read: {problems}."] if files else []
+
+
+def _examples(outcome: Outcome, scored: Images, labelled: bool) -> list[Any]:
+    """Each is an image, its predictions before and after, and its label if it has one."""
     return [
-        (scored[index], before, outcome.adapted.examples[index], scored.label(index))
+        (scored[index], before, outcome.adapted.examples[index])
+        + ((scored.label(index),) if labelled else ())
         for index, before in outcome.source.examples.items()
     ]
 
 
-def _draw(folder: Path, result: Mapping[str, Any], examples: list[Example]) -> Path:
-    titles = [
-        f"Before: {headline(result, 'source')}",
-        f"After: {headline(result, 'adapted')}",
-        "Labels (generated images)" if result["generated"] else "Labels",
-    ]
-    draw_comparison(folder / "before_after.png", examples, titles, result["classes"])
+def _draw(folder: Path, result: Mapping[str, Any], examples: list[Any]) -> Path:
+    titles = ["Before", "After"]
+    if result["metric"]:
+        titles = [
+            f"Before: {headline(result, 'source')}",
+            f"After: {headline(result, 'adapted')}",
+            "Labels (generated images)" if result["generated"] else "Labels",
+        ]
+    if examples:
+        draw_comparison(folder / "before_after.png", examples, titles, result["classes"])
     return folder / "before_after.png"
 
 

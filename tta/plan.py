@@ -16,9 +16,11 @@ from tta.methods.base import Method
 from tta.methods.source import Source
 from tta.models.precision import choose_device, choose_dtype
 from tta.protocols.base import Draw, Protocol
+from tta.protocols.guarded import Mode
 from tta.source_model import checkpoint_files
 from tta.training import Recipe
 
+GUARDED = ("test", "guided")  # With labels, the other methods run as they were published.
 FITTING = {"classification": "resnet", "detection": "faster_rcnn", "segmentation": "drn"}
 
 
@@ -31,13 +33,21 @@ class Plan:
         self.method = cast(type[Method], self.build_method.func)
         self.protocol: Protocol = instantiate(settings.protocol, "protocol")
         self._require_pairing()
-        self.recipe: Recipe = checked(Recipe, architecture.training, "architecture.training")
+        self.recipe: Recipe = checked(Recipe | None, architecture.training, "architecture.training")
+        if not (self.recipe or settings.checkpoint):
+            raise InputError(f"architecture={architecture.name} needs a checkpoint=.")
         prepare(architecture.model, "architecture.model")
         self.device = choose_device(settings.device)
         self.dtype = choose_dtype(settings.precision, self.device)
 
         with_source = not settings.checkpoint or "source_data" in self.method.uses
         whole = load_benchmark(settings, with_source, self.protocol.gradual)
+        if not whole.labelled and (settings.split == "dev" or "target_labels" in self.method.uses):
+            needs = "split=dev" if settings.split == "dev" else f"method={settings.method['name']}"
+            raise InputError(f"{needs} needs labels, and dataset={settings.dataset.name} has none.")
+        is_guarded = settings.method["name"] in GUARDED or not whole.labelled
+        usual: Mode = "enforce" if is_guarded else "watch"
+        self.guard: Mode = usual if settings.guard == "auto" else settings.guard
         require_no_faults([*whole.source, *whole.pool, *whole.scored])
         budget: Any = "all" if settings.method.get("whole_pool") else settings.budget
         draw = Draw(settings.split, budget, settings.seed, settings.dataset.stream)
@@ -56,11 +66,12 @@ class Plan:
                 f"dataset={dataset.name} is a {task} task, but architecture={architecture.name} "
                 f"is for {architecture.task}. Try architecture={FITTING[task]}."
             )
-        if reason := self.method.refuses.get(task):
-            raise InputError(f"method={name} cannot do {task}: {reason}")
+        self.method.require_task(task, name)
         self.protocol.require(self.method, name)
 
     def check_files(self) -> None:
+        if not self.benchmark.labelled:
+            return  # A folder may be huge, and a broken file in it spoils no score.
         options = self.settings.dataset.model_dump(mode="json")
         for samples in ([*self.split.adapt, *self.split.scored], self.split.source):
             require_sound(self.benchmark, samples, options, self.settings.cache_dir)

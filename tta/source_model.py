@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from tta import distributed
 from tta.batches import in_order
-from tta.config import Settings, instantiate
+from tta.config import Architecture, Settings, instantiate
 from tta.data.images import Images
 from tta.data.samples import Benchmark
 from tta.errors import InputError, some
@@ -43,6 +43,7 @@ class SourceModel:
     origin: str  # A file or hub name, which checkpoint= accepts.
     digest: str  # Of the weights, wherever they came from.
     key: str | None = None  # Where in the file the weights lay.
+    is_ours: bool = False  # Whether tta-lab wrote the file.
 
 
 def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceModel:
@@ -53,9 +54,8 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
         checkpoint = read_checkpoint(path)
         checkpoint.require_definition(architecture.definition())
         model, prefix = _restore(checkpoint, settings, benchmark)
-        return SourceModel(
-            model, checkpoint.statistics, str(path), _digest(model), prefix.rstrip(".") or None
-        )
+        key, is_ours = prefix.rstrip(".") or None, checkpoint.is_ours
+        return SourceModel(model, checkpoint.statistics, str(path), _digest(model), key, is_ours)
     is_folder = (path / "config.json").is_file()
     is_hub_name = name.count("/") == 1 and not (
         path.suffix in WEIGHT_SUFFIXES or path.parent.exists()
@@ -66,7 +66,10 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
             "or to the folder or hub name of a timm or transformers model."
         )
     unnamed = partial(_unnamed_classes, settings, benchmark)
-    model = _library(settings).from_hub(str(path) if is_folder else name, unnamed)
+    library = _library(architecture)
+    model = library.from_hub(str(path) if is_folder else name, architecture.task, unnamed)
+    if model.task != architecture.task:
+        raise InputError(f"{name} is a model for {model.task}. Change architecture=.")
     if model.family != architecture.family:
         raise InputError(
             f"{name} is a {model.family}, not a {architecture.family}. "
@@ -101,7 +104,7 @@ def _restore(
 
     architecture = settings.architecture
     if checkpoint.blueprint:
-        model = _library(settings).from_blueprint(checkpoint.blueprint)
+        model = _library(architecture).from_blueprint(checkpoint.blueprint, architecture.task)
         model.rename_classes(checkpoint.classes or model.classes)
         return loaded(model)
     classes: Any = checkpoint.classes or settings.checkpoint_classes
@@ -114,8 +117,15 @@ def _restore(
     return loaded(_build(settings, classes=classes, initialise=False))
 
 
-def _unnamed_classes(settings: Settings, benchmark: Benchmark) -> Sequence[str]:
-    """The classes of weights that do not name their own."""
+def _unnamed_classes(settings: Settings, benchmark: Benchmark, count: int = 0) -> Sequence[str]:
+    """The classes of weights that do not name their own, and have `count` if that is known."""
+    if not (settings.checkpoint_classes or benchmark.labelled):
+        if count:
+            return list(map(str, range(count)))
+        raise InputError(
+            f"{settings.checkpoint} does not name its classes. Set checkpoint_classes=[...] to "
+            "them, in the order of the model's outputs."
+        )
     if not (settings.checkpoint_classes or benchmark.ordered):
         raise InputError(
             f"Neither {settings.checkpoint} nor the labels say in which order the model has its "
@@ -124,9 +134,11 @@ def _unnamed_classes(settings: Settings, benchmark: Benchmark) -> Sequence[str]:
     return settings.checkpoint_classes or benchmark.source_classes
 
 
-def _library(settings: Settings) -> Any:
-    """The module that loads a task's hub models. It is imported late, because that is slow."""
-    is_classifier = settings.architecture.task == "classification"
+def _library(architecture: Architecture) -> Any:
+    """The module that loads an architecture's hub models. It is imported late: that is slow."""
+    if architecture.name.startswith("transformers") or architecture.task == "segmentation":
+        return import_module("tta.models.hf")
+    is_classifier = architecture.task == "classification"
     return import_module("tta.models.timm_classifier" if is_classifier else "tta.models.detr")
 
 

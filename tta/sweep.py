@@ -1,7 +1,6 @@
 """Running a sweep's job so that repeating the sweep repeats no finished work."""
 
 import logging
-import shutil
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
@@ -11,15 +10,11 @@ from filelock import FileLock
 
 from tta import experiment
 from tta.config import Settings, checked
+from tta.files import remove
 from tta.jobs import job_name
 from tta.plan import Plan
 from tta.report.result import read_result
-
-RUN_FILES = (
-    *("result.json", "config.json", "split.json", "clusters.json", "details.json"),
-    *("predictions", "predictions.json", "predictions.csv", "before_after.png"),
-    *("adapted.safetensors", "detectron2", "mmseg", ".[0-9]*-*"),  # The last are scratch files.
-)
+from tta.run_folder import RUN_FILES, require_apart
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +28,7 @@ def finished(config: Mapping[str, Any], folder: Path) -> dict[str, Any] | None:
 
 
 def run_job(config: Mapping[str, Any], folder: Path, sweep: Path) -> dict[str, Any]:
+    require_apart(folder, config["checkpoint"])
     with FileLock(folder / ".lock"):  # Jobs that differ in nothing that counts share a folder.
         if result := finished(config, folder):
             log.info("Already finished: %s", folder.name)
@@ -59,7 +55,5 @@ def _clear(folder: Path, aside: Path | None) -> None:
         if aside:
             aside.mkdir(exist_ok=True)
             path.rename(aside / path.name)
-        elif path.is_dir():
-            shutil.rmtree(path)
         else:
-            path.unlink()
+            remove(path)

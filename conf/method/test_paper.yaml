@@ -4,6 +4,7 @@ _target_: tta.methods.test.TeST
 ablation: null  # no_stage1, only_classes or teacher
 alignment:
   strength: 0
+relighting: null
 frozen: 0
 anneal: false
 batch_statistics: "${family:{default: false, drn: true}}"  # As each one's own paper trains it.
@@ -18,7 +19,6 @@ labelling:
 student:
   epochs: 10
   lr: 3.0e-4
-  unshifted_lr: 1
   strong: {jitter: 0, greyscale: 0, blur: 0}
   flip: false
   scales: [1, 1]

@@ -69,7 +69,7 @@ def test_stage_one_moves_only_the_teachers_encoder(architecture):
 
 def test_the_frozen_teacher_stays_bit_identical_and_labels_each_view_once():
     method, calls = build_method("test", tiny_model("drn")), []
-    method.student_stage = replace(method.student_stage, epochs=3)
+    method.student = replace(method.student, epochs=3)
     seen, epochs = watch_teacher(method), method.fit(random_images(2))
     run_until("teacher/epoch", epochs)
     teacher, start = seen

@@ -40,10 +40,12 @@ def test_a_timm_folder_keeps_its_classes_and_preprocessing_through_a_checkpoint(
         "test_vit", num_classes=2, pretrained_cfg_overlay={"mean": (0, 0.1, 0.2)}
     )
     timm.models._hub.save_for_hf(network, tmp_path, {"label_names": ["b", "a"]})
-    model = timm_classifier.from_hub(str(tmp_path), lambda: CLASSES)
+    model = timm_classifier.from_hub(str(tmp_path), "classification", lambda count: CLASSES)
     save_checkpoint(tmp_path / "own.safetensors", model, {}, {})
     checkpoint = read_checkpoint(tmp_path / "own.safetensors")
-    again = timm_classifier.from_blueprint(json.loads(json.dumps(checkpoint.blueprint)))
+    again = timm_classifier.from_blueprint(
+        json.loads(json.dumps(checkpoint.blueprint)), "classification"
+    )
     checkpoint.load_into(again)
     assert (again.classes, again.mean.flatten().tolist()) == (("b", "a"), [0, 25.5, 51])
     assert again(random_images(1)).logits.equal(model(random_images(1)).logits)

@@ -1,4 +1,3 @@
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +13,7 @@ from tta.data.samples import Benchmark
 from tta.data.splits import Split
 from tta.methods.alignment import Alignment
 from tta.methods.tent import Tent
-from tta.protocols.base import Trial, collapse_warnings
+from tta.protocols.base import Trial
 from tta.protocols.budget import Budget
 
 
@@ -43,6 +42,7 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     assert bool(changed(before, adapt()[1])) == (method == "finetune")
     uses = {"finetune": ["target_labels"], "ttt": ["own_checkpoint"]}
     uses |= {name: ["source_data"] for name in ("eata", "strong_weak", "htcn")}
+    uses |= {"guided": ["guide"]}
     assert result["uses"] == uses.get(method, [])
 
 
@@ -65,10 +65,4 @@ def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
     outcome = Budget().run(trial)
     assert outcome.source.scores["miou"] > 99
     assert outcome.adapted.scores["miou"] < 50
-    assert "100% of its predictions are one class" in outcome.warnings[0]
-
-
-def test_only_a_change_counts_as_collapse():
-    assert not collapse_warnings(Counter({0: 99, 1: 1}), Counter({0: 99, 1: 1}))
-    assert not collapse_warnings(Counter({0: 50}), Counter({0: 60}))
-    assert "finds nothing" in collapse_warnings(Counter({0: 50}), Counter())[0]
+    assert "would have rolled back: it finds 1.0 classes" in outcome.warnings[0]

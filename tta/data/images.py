@@ -1,7 +1,7 @@
 """Decoding images, each once."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +44,16 @@ def opened(path: Path) -> Iterator[Image.Image]:
 def read_image(path: Path) -> Tensor:
     """`(3, H, W)` uint8 RGB, upright."""
     with opened(path) as image:
-        _require_photograph(image, path)
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I;16"):  # Pillow would clip these values, not scale them.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)
+        return pixels_of(image, path)
+
+
+def pixels_of(image: Image.Image, name: Path | str) -> Tensor:
+    """The image is turned upright in place."""
+    _require_photograph(image, name)
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I;16"):  # Pillow would clip these values, not scale them.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)
 
 
 def verify_image(path: Path) -> None:
@@ -62,7 +67,7 @@ def verify_image(path: Path) -> None:
             image.load()
 
 
-def _require_photograph(image: Image.Image, path: Path) -> None:
+def _require_photograph(image: Image.Image, path: Path | str) -> None:
     if image.mode in ("I", "F"):
         raise InputError(f"{path} has 32-bit values of unknown range. Save it with 8 or 16 bits.")
 
@@ -158,8 +163,13 @@ class Images:
         resolution: Resolution,
         cache_bytes: int = CACHE_BYTES,
         store: Path | None = None,
+        skipped: dict[str, str] | None = None,
     ) -> None:
-        """In `store`, processes leave each other the first `CACHE_BYTES` of their images."""
+        """In `store`, processes leave each other the first `CACHE_BYTES` of their images.
+
+        If `skipped` is given, `readable` notes a broken file there instead of raising.
+        """
+        self.skipped = skipped
         self.samples, self.resolution = samples, resolution
         self.cache_bytes, self.store = cache_bytes, store
         self._sizes: dict[int, Size] = {}
@@ -181,6 +191,17 @@ class Images:
             self._images[index] = image
             self._bytes += image.nbytes
         return image
+
+    def readable(self, indices: Iterable[int]) -> dict[int, Tensor]:
+        found = {}
+        for index in indices:
+            try:
+                found[index] = self[index]
+            except InputError as error:
+                if self.skipped is None:
+                    raise
+                self.skipped[self.samples[index].name] = str(error)
+        return found
 
     def _decoded(self, index: int) -> tuple[Tensor, Size]:
         sample = self.samples[index]

@@ -127,6 +127,7 @@ class Benchmark:
     scored: Sequence[Sample]
     category_ids: Sequence[int | str] | None = None  # The dataset's own, or else counted from 1.
     generated: bool = False
+    labelled: bool = True  # Without labels nothing is scored, and the classes are the model's.
     metric: str | None = None  # The headline score, if it is not the task's usual one.
     cropped: bool = False  # Whether the images already had a classifier's centre crop.
     model_classes: Sequence[str] | None = None  # The source's, if it has more than are scored.

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tta.batches import in_order
 from tta.models.adapter import Adapter
-from tta.models.norms import blend_statistics, has_tracked_statistics, measure_shift
+from tta.models.norms import batch_norms, blend_statistics, has_tracked_statistics, measure_shift
 from tta.options import Fraction
 
 SHIFT_IMAGES = 32
@@ -16,6 +16,10 @@ SHIFT_IMAGES = 32
 
 def shift_of(model: Adapter, images: Sequence[Tensor], batch_size: int) -> float:
     return measure_shift(model, in_order(images[:SHIFT_IMAGES], batch_size, "Shift"))
+
+
+def position_on(ramp: tuple[float, float], value: float) -> float:
+    return min(1.0, max(0.0, value - ramp[0]) / max(ramp[1] - ramp[0], 1e-9))
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,9 @@ class Alignment:
         strength, values = self.strength, {"alignment/severity": 1.0}
         if not has_tracked_statistics(model):
             strength = self.frozen_strength
-        elif self.ramp:
-            shift, (low, high) = shift_of(model, images, batch_size), self.ramp
-            severity = min(1.0, max(0.0, shift - low) / max(high - low, 1e-9))
+        elif self.ramp and batch_norms(model):  # Without BatchNorm no shift can be measured.
+            shift = shift_of(model, images, batch_size)
+            severity = position_on(self.ramp, shift)
             strength *= severity
             values = {"alignment/shift": shift, "alignment/severity": severity}
         blend_statistics(model, in_order(images, batch_size, "Statistics"), strength, self.depth)

@@ -60,6 +60,11 @@ class Method:
                 "Choose method=test or method=tent."
             )
 
+    @classmethod
+    def require_task(cls, task: str, name: str) -> None:
+        if reason := cls.refuses.get(task):
+            raise InputError(f"method={name} cannot do {task}: {reason}")
+
     @property
     def warnings(self) -> list[str]:
         return self.notes

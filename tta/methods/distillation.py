@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from tta.data.augment import rescale
+from tta.data.images import size_of
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows, weighted_mean
 
 SMALLEST_SIDE = 0.02  # Box errors are relative to the region's size, but to no less than this.
+LARGEST_SIDE = 800  # Views are enlarged no further: few models are trained beyond it.
 RAREST = 1e-3  # Rebalancing lifts no class more than one of this frequency.
 
 
@@ -27,7 +29,7 @@ def pseudo_labels(
     """
     views: list[Rows] = []
     for (model, images), (number, scale) in product(voters, enumerate(scales)):
-        scaled = [rescale(image, scale) for image in images]
+        scaled = [rescale(i, min(scale, max(1, LARGEST_SIDE / min(size_of(i))))) for i in images]
         if number % 2:
             views.append(model([image.flip(-1) for image in scaled], views[0].mirror()).mirror())
         else:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
 from tta.errors import InputError
+from tta.models.allocator import keep_freed_memory
 from tta.models.norms import batch_norms, convert_norms
 from tta.models.precision import set_precision
 from tta.models.rows import Rows
@@ -59,7 +60,8 @@ class Adapter(nn.Module, ABC):
 
     task: ClassVar[Task]
     located: ClassVar[bool] = True  # Whether a row has a place, which paired views must keep.
-    family: str  # Selects a method's defaults.
+    family: str = "other"  # Selects a method's defaults.
+    first_label: ClassVar[int] = 0  # The number by which its own library knows its first class.
     mean: Tensor
     std: Tensor
 
@@ -71,10 +73,12 @@ class Adapter(nn.Module, ABC):
         std: Sequence[float] = IMAGENET_STD,
     ) -> None:
         super().__init__()
+        self.native_names = list(network.state_dict())  # Before its norm layers are converted.
         self.network: Any = convert_norms(network)
         self.classes = tuple(classes)
         self.attached = nn.ModuleDict()  # Modules that a method added, by kind.
         self.one_at_a_time = False
+        self.dtype = torch.float32  # Of the heavy parts.
         self.seen = Seen()
         self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
@@ -88,6 +92,9 @@ class Adapter(nn.Module, ABC):
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to a device, channels-last, and run the heavy parts in `dtype`. Call it once."""
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.dtype = dtype
+        if device.type == "cpu":
+            keep_freed_memory()
         if dtype != torch.float32:
             for module in self.heavy_modules():
                 set_precision(module, device.type, dtype, reduced=True)
@@ -158,6 +165,10 @@ class Adapter(nn.Module, ABC):
     def export(self, folder: Path, resolution: Resolution) -> None:
         """Write the weights in the library's own format too, where that differs from ours."""
 
+    def native_weights(self) -> dict[str, Tensor]:
+        weights = self.network.state_dict()
+        return {name: weights[name].cpu().contiguous() for name in self.native_names}
+
     def loss(self, images: Sequence[Tensor], targets: Sequence[Label]) -> Tensor:
         """The family's own supervised loss."""
         losses = [
@@ -166,14 +177,19 @@ class Adapter(nn.Module, ABC):
         ]
         return torch.stack(losses).sum() / len(images)
 
-    def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+    def stacked(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+        """Each run of equal sizes: where it stands, and its pixels on the device."""
         start = 0
-        self.seen.images += len(images)
         groups = (list(group) for _, group in groupby(images, key=lambda image: image.shape))
         for group in ([image] for image in images) if self.one_at_a_time else groups:
             batch = torch.stack(group).to(self.device, memory_format=torch.channels_last)
-            yield slice(start, start + len(batch)), (batch - self.mean) / self.std
+            yield slice(start, start + len(batch)), batch
             start += len(batch)
+
+    def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
+        self.seen.images += len(images)
+        for part, batch in self.stacked(images):
+            yield part, (batch - self.mean) / self.std
 
     def _confident(self, like: Rows | None, size: Size, threshold: float) -> list[Any] | None:
         """A detector's targets for `Rows.detection_loss`, if that loss is wanted."""
@@ -204,6 +220,10 @@ class Adapter(nn.Module, ABC):
         """Weights from another implementation of the network, under this one's names."""
         return weights
 
+    def all_but_class_layer(self) -> nn.Module:
+        head = set(self.class_layer().parameters())
+        return nn.ParameterList(p for p in self.network.parameters() if p not in head)
+
     def class_weights(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that turn a row's features into its logits, less the background."""
         layer, count = self.class_layer(), len(self.classes)
@@ -218,9 +238,9 @@ class Adapter(nn.Module, ABC):
     def encoder(self) -> nn.Module:
         """The part whose output `encode` returns; the rest of the network is the head."""
 
-    @abstractmethod
     def heavy_modules(self) -> Sequence[nn.Module]:
         """The parts that may run in reduced precision. Box regression and scores may not."""
+        return []
 
     @abstractmethod
     def decode(self, rows: Rows, size: Size) -> Label:
@@ -233,5 +253,5 @@ class Adapter(nn.Module, ABC):
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
         """Feature maps with equal channel counts, and no padding."""
 
-    @abstractmethod
-    def _loss(self, pixels: Tensor, targets: Sequence[Any]) -> Tensor: ...
+    def _loss(self, pixels: Tensor, targets: Sequence[Any]) -> Tensor:
+        raise InputError(f"{type(self).__name__} has no supervised loss.")

@@ -6,13 +6,14 @@ Our own files are safetensors with the network's own names and a versioned descr
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from tta.errors import InputError, some
@@ -44,6 +45,7 @@ class Checkpoint:
     definition: dict[str, Any] | None = None  # The options that the network was built with.
     blueprint: dict[str, Any] | None = None
     attached: Sequence[str] = ()  # The kinds of module that methods added.
+    is_ours: bool = False
 
     def require_definition(self, current: Mapping[str, Any]) -> None:
         for option, value in (self.definition or {}).items():
@@ -135,13 +137,55 @@ def save_checkpoint(
         save_file(copies, scratch, {DESCRIPTION: json.dumps(description)})
 
 
+@torch.no_grad()
+def save_like(original: Path, key: str | None, model: Adapter, folder: Path) -> None:
+    """Write the weights into a copy of the file that they came in, under the names it has.
+
+    Of its other content only numbers and text stay: an optimiser's state would be out of date.
+    """
+    is_safetensors = original.suffix.lower() == ".safetensors"
+    read: Any = load_file if is_safetensors else partial(read_pickle, by_torch=True)
+    files = {part.name: read(part) for part in _parts(original)}
+    prefix, adapted = f"{key}." if key else "", model.network.state_dict()
+    held = {name: t for content in files.values() for name, t in flattened(content, Tensor)}
+    held = {name[len(prefix) :]: t for name, t in held.items() if name.startswith(prefix)}
+    for name, tensor in model.own_names(dict(held)).items():  # The same tensors, or views of them.
+        tensor.copy_(adapted[name])
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        for name, content in files.items():
+            kept = _pruned(content, set(held.values()))
+            (save_file if is_safetensors else torch.save)(kept, scratch / name)
+
+
+def _pruned(content: Mapping[Any, Any], weights: set[Tensor]) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
+    for key, value in content.items():
+        if isinstance(value, Mapping) and isinstance(key, str):
+            kept |= {key: inner} if (inner := _pruned(value, weights)) else {}
+        elif value in weights if isinstance(value, Tensor) else _is_plain(value):
+            kept[key] = value
+    return kept
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return type(value) in (int, float, str, bool)
+
+
+def _parts(path: Path) -> list[Path]:
+    """SHOT's `source_F.pt` brings the other parts that lie beside it."""
+    parts = [path.with_name(name) for name in SHOT_PARTS] if path.name in SHOT_PARTS else [path]
+    return list(filter(Path.is_file, parts))
+
+
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Read a file by its suffix. SHOT's `source_F.pt` brings the other parts that lie beside it."""
+    """Read a file by its suffix."""
     if path.suffix.lower() == ".safetensors":
         return _read_safetensors(path)
-    parts = [path.with_name(name) for name in SHOT_PARTS] if path.name in SHOT_PARTS else [path]
     found: dict[str, Any] = {}
-    for part in filter(Path.is_file, parts):
+    for part in _parts(path):
         found |= flattened(read_pickle(part, by_torch=part.suffix.lower() != ".pkl"), object)
     weights = {
         key: torch.as_tensor(value).detach() for key, value in found.items() if _is_array(value)
@@ -170,6 +214,7 @@ def _read_safetensors(path: Path) -> Checkpoint:
         raise InputError(
             f"{path} is not a whole safetensors file: {error}. Copy it again."
         ) from error
+    description["is_ours"] = bool(description)
     if description.pop("format", FORMAT) > FORMAT:
         raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")
     measured = {

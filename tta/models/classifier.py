@@ -46,8 +46,7 @@ class Classifier(Adapter):
         return self.network.get_submodule(self._head)
 
     def encoder(self) -> nn.Module:
-        head = set(self.class_layer().parameters())
-        return nn.ParameterList(p for p in self.network.parameters() if p not in head)
+        return self.all_but_class_layer()
 
     def heavy_modules(self) -> Sequence[nn.Module]:
         return [self.network]

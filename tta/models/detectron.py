@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from tta.data.images import Resolution, size_of
 from tta.data.samples import Boxes, Size
-from tta.errors import InputError, suggest
+from tta.errors import InputError, some, suggest
 from tta.files import atomic
 from tta.models.adapter import IMAGENET_STD
 from tta.models.backends import importing, start_from_timm
@@ -61,7 +61,7 @@ class ShortestEdge(Resolution):
 
 class DetectronAdapter(ProposalDetector):
     def __init__(self, network: Any, config: Any, classes: Sequence[str]) -> None:
-        self.config, self.native_names = config, list(network.state_dict())
+        self.config = config
         self.bgr = config.INPUT.FORMAT == "BGR"
         order = slice(None, None, -1 if self.bgr else 1)
         mean, std = (
@@ -94,15 +94,14 @@ class DetectronAdapter(ProposalDetector):
         return self.network.backbone, self.network.proposal_generator.rpn_head.conv, hidden
 
     def export(self, folder: Path, resolution: Resolution) -> None:
-        config, weights = self.config.clone(), self.network.state_dict()
+        config = self.config.clone()
         config.INPUT.MIN_SIZE_TEST = resolution.size
         config.INPUT.MAX_SIZE_TEST = resolution.longest_side
         config.MODEL.WEIGHTS = str(path := (folder / "detectron2/model.pth").absolute())
         config.MODEL.DEVICE = self.device.type
         config.DATASETS.TRAIN = config.DATASETS.TEST = ()  # They would name the wrong classes.
-        state = {name: weights[name].cpu().contiguous() for name in self.native_names}
         with atomic(path) as scratch:
-            torch.save({"model": state, "classes": list(self.classes)}, scratch)
+            torch.save({"model": self.native_weights(), "classes": list(self.classes)}, scratch)
         with atomic(path.with_name("config.yaml")) as scratch:
             scratch.write_text(config.dump(), "utf-8")
 
@@ -157,6 +156,19 @@ class DetectronAdapter(ProposalDetector):
         except FloatingPointError:  # A training loop expects a NaN loss, and skips or reports it.
             return self.class_layer().weight.new_tensor(math.nan, requires_grad=True)
         return torch.stack(list(losses.values())).sum()
+
+
+def wrap_detectron2(network: Any) -> DetectronAdapter:
+    """A model does not know its test size, so it gets detectron2's default."""
+    parts = {"PROPOSAL_GENERATOR": network.proposal_generator, "ROI_HEADS": network.roi_heads}
+    for key, part in parts.items():
+        if (name := type(part).__name__) not in (known := SUPPORTED[f"MODEL.{key}.NAME"]):
+            raise InputError(f"tta-lab cannot adapt a detector with {name}. Use {some(known)}.")
+    config = get_cfg()
+    config.INPUT.FORMAT = network.input_format or "BGR"
+    config.MODEL.PIXEL_MEAN = network.pixel_mean.flatten().tolist()
+    config.MODEL.PIXEL_STD = network.pixel_std.flatten().tolist()
+    return DetectronAdapter(network, config, list(map(str, range(network.roi_heads.num_classes))))
 
 
 def _instances(targets: Sequence[Boxes], size: Size) -> list[Any]:

@@ -5,7 +5,8 @@ Rows are queries.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -15,10 +16,12 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 from torchvision.ops import box_convert, generalized_box_iou
+from transformers.image_transforms import get_size_with_aspect_ratio
 
-from tta.data.images import size_of
+from tta.data.images import Resolution, size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError, some
+from tta.models import hf
 from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
 from tta.models.rows import Rows
@@ -46,6 +49,17 @@ OFFICIAL = {
 }
 
 
+@dataclass(frozen=True)
+class ProcessorResize(Resolution):
+    """With the rounding of transformers' image processors."""
+
+    def fit(self, original: Size) -> Size:
+        if not isinstance(self.size, int):
+            return self.size
+        height, width = get_size_with_aspect_ratio(original[::-1], self.size, self.longest_side)
+        return max(1, width), max(1, height)
+
+
 class DetrAdapter(Adapter):
     task = "detection"
 
@@ -57,6 +71,14 @@ class DetrAdapter(Adapter):
 
     def blueprint(self) -> dict[str, Any]:
         return self.network.config.to_dict() | {"_name_or_path": ""}
+
+    def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
+        return ProcessorResize(size, longest_side) if size else ProcessorResize(800, 1333)
+
+    def export(self, folder: Path, resolution: Resolution) -> None:
+        name = "DeformableDetrImageProcessor" if self.deformable else "DetrImageProcessor"
+        processor = getattr(transformers, name)(**hf.size_options(resolution))
+        hf.save_pretrained(folder, self.network, self.native_weights(), processor)
 
     def encoder(self) -> nn.Module:
         """The convolutional part; the transformer counts as head."""
@@ -192,30 +214,16 @@ def _network(family: str, settings: dict[str, Any]) -> Any:
     return transformers.AutoModelForObjectDetection.from_config(config)
 
 
-def from_blueprint(blueprint: dict[str, Any]) -> DetrAdapter:
+def from_blueprint(blueprint: dict[str, Any], task: str) -> DetrAdapter:
     settings = dict(blueprint)
     return DetrAdapter(_network(settings.pop("model_type"), settings))
 
 
-def from_hub(name: str, unnamed: object) -> DetrAdapter:
+def from_hub(name: str, task: str, unnamed: object) -> DetrAdapter:
     """Load a transformers model by its hub name or folder. It names its own classes."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # Missing weights are reported below.
-    try:
-        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=False
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"checkpoint={name} is no file, and no detector that transformers can load: "
-            f"{str(error).splitlines()[0]}\nCheck the name and the connection, or give a file."
-        ) from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+    network = hf.load_network(name, task)
     if network.config.model_type not in ("detr", "deformable_detr"):
         raise InputError(f"{name} is a {network.config.model_type}. Use a DETR or Deformable DETR.")
-    if report["missing_keys"]:
-        raise InputError(f"{name} lacks {some(report['missing_keys'])}. Use a trained detector.")
     return DetrAdapter(network)
 
 

@@ -14,7 +14,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.rpn import concat_box_prediction_layers
 from torchvision.ops import MultiScaleRoIAlign
 
-from tta.data.images import size_of
+from tta.data.images import Resolution, size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError
 from tta.models.backbones import Backbone
@@ -22,13 +22,20 @@ from tta.models.proposals import Maps, ProposalDetector
 
 
 class FasterRCNNAdapter(ProposalDetector):
-    stride = 32
+    first_label = 1
 
     def __init__(self, network: FasterRCNN, classes: Sequence[str]) -> None:
         transform, heads = network.transform, network.roi_heads
         super().__init__(network, classes, transform.image_mean, transform.image_std)
+        self.stride = transform.size_divisible
         self.min_score, self.max_overlap = heads.score_thresh, heads.nms_thresh
         self.max_detections = heads.detections_per_img
+
+    def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
+        own = self.network.transform
+        if size:
+            return Resolution(size, longest_side)
+        return Resolution(own.fixed_size or own.min_size[-1], own.max_size)
 
     def class_weights(self) -> tuple[Tensor, Tensor]:
         weight, bias = self.class_layer().parameters()
@@ -73,6 +80,11 @@ class FasterRCNNAdapter(ProposalDetector):
         losses |= heads(maps, proposals, images.image_sizes, objects)[1]
         rpn.training = heads.training = self.training
         return torch.stack(list(losses.values())).sum()
+
+
+def wrap_faster_rcnn(network: FasterRCNN) -> FasterRCNNAdapter:
+    count = network.roi_heads.box_predictor.cls_score.out_features
+    return FasterRCNNAdapter(network, list(map(str, range(1, count))))
 
 
 def _targets(labels: Sequence[Boxes], size: Size) -> list[dict[str, Tensor]]:

@@ -113,18 +113,6 @@ class MMSegAdapter(Segmenter):
     def heavy_modules(self) -> Sequence[nn.Module]:
         return [self.network.backbone]
 
-    def class_weights(self) -> tuple[Tensor, Tensor]:
-        weight, bias = super().class_weights()
-        if len(weight) == len(self.classes):
-            return weight, bias
-        return torch.cat([0 * weight, weight]), self._all_logits(bias[None])[0]
-
-    def _all_logits(self, logits: Tensor) -> Tensor:
-        """A binary head has one output, and the background wins below its threshold."""
-        if logits.shape[1] == len(self.classes):
-            return logits
-        return torch.cat([torch.full_like(logits, self.threshold).logit(), logits], 1)
-
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         def decode(maps: Any) -> Tensor:
             heads = self.network.decode_head
@@ -171,13 +159,18 @@ class MMSegAdapter(Segmenter):
             config["custom_imports"] = {"imports": [__name__]}
         palette = torch.randint(256, (len(self.classes), 3), generator=torch.Generator()).tolist()
         meta = {"dataset_meta": {"classes": list(self.classes), "palette": palette}}
-        state = {
-            name: value.cpu().contiguous() for name, value in self.network.state_dict().items()
-        }
         with atomic(folder / "mmseg/model.pth") as scratch:
-            torch.save({"state_dict": state, "meta": meta}, scratch)
+            torch.save({"state_dict": self.native_weights(), "meta": meta}, scratch)
         with atomic(folder / "mmseg/config.py") as scratch:
             scratch.write_text(Config(config).pretty_text, "utf-8")
+
+
+def wrap_mmseg(network: Any) -> MMSegAdapter:
+    """`init_model` leaves the config on the model. Without one, `image_size` is needed."""
+    if not type(network).__name__.endswith("EncoderDecoder"):
+        raise InputError(f"{type(network).__name__} is no EncoderDecoder of mmsegmentation.")
+    classes = list(map(str, range(network.num_classes)))
+    return MMSegAdapter(network, getattr(network, "cfg", None) or Config(), classes)
 
 
 def _config(name: str, overrides: Mapping[str, Any]) -> Any:

@@ -164,7 +164,7 @@ def blend_statistics(model: Any, batches: Batches, strength: float, depth: float
     stored = dict(list(stored_statistics(model.network).items())[: round(depth * len(layers))])
 
     def blend(name: str, measured: Moments) -> None:
-        if name in stored and measured.count > 1:
+        if name in stored and measured.count > 1 and measured.var.isfinite().all():
             layers[name].running_mean.copy_(stored[name].mean.lerp(measured.mean, strength))
             layers[name].running_var.copy_(stored[name].var.lerp(measured.var, strength))
 

@@ -41,7 +41,8 @@ class ProposalDetector(Adapter):
         width, height = size_of(pixels)
         padded = F.pad(pixels, (0, -width % self.stride, 0, -height % self.stride))
         images = self._image_list(padded, [(height, width)] * len(pixels))
-        return images, self.network.backbone(padded)
+        maps = self.network.backbone(padded)
+        return images, {"0": maps} if isinstance(maps, Tensor) else maps
 
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
         width, height = size_of(pixels)

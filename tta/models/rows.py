@@ -76,6 +76,10 @@ class Rows:
         images, renumbered = self.image.unique(return_inverse=True)
         return images.tolist(), replace(self, image=renumbered, image_count=len(images))
 
+    def showing(self) -> Tensor:
+        """`(N,)`: whether each row more likely shows something than not."""
+        return self.foreground().detach() >= SHOWS_SOMETHING
+
     def sample(self, per_image: int) -> Tensor:
         """The positions of at most `per_image` random rows of each image that show something.
 

@@ -15,6 +15,7 @@ from tta.models.rows import Rows
 class Segmenter(Adapter):
     task = "segmentation"
     align_corners = False
+    threshold = 0.5  # For a head with one output.
 
     def __init__(
         self,
@@ -46,6 +47,18 @@ class Segmenter(Adapter):
             return super().stages()
         levels = [level for level in bases[0].children() if isinstance(level, nn.Sequential)]
         return levels[-6:-3] if len(levels) >= 8 else levels[-4:-1]
+
+    def class_weights(self) -> tuple[Tensor, Tensor]:
+        weight, bias = super().class_weights()
+        if len(weight) == len(self.classes):
+            return weight, bias
+        return torch.cat([0 * weight, weight]), self._all_logits(bias[None])[0]
+
+    def _all_logits(self, logits: Tensor) -> Tensor:
+        """A binary head has one output, and the background wins below its threshold."""
+        if logits.shape[1] == len(self.classes):
+            return logits
+        return torch.cat([torch.full_like(logits, self.threshold).logit(), logits], 1)
 
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Maps of logits, and of the features that the class layer made them from."""

@@ -1,18 +1,21 @@
 """Any timm classifier, with the resizing and input statistics of its own config."""
 
-import json
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import timm
+import torch
 from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
-from timm.models import load_model_config_from_hf
+from timm.models import save_for_hf
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tta.data.images import CentreCrop
+from tta.data.images import CentreCrop, Resolution
 from tta.errors import InputError
+from tta.files import atomic
+from tta.models import hub
 from tta.models.classifier import Classifier
 
 PREPROCESSING = (
@@ -38,6 +41,15 @@ class TimmClassifier(Classifier):
             "arguments": self.arguments,
             "preprocessing": {key: config[key] for key in PREPROCESSING if key in config},
         }
+
+    def export(self, folder: Path, resolution: Resolution) -> None:
+        network = deepcopy(self.network).to("cpu", memory_format=torch.contiguous_format)
+        if not network.pretrained_cfg.get("fixed_input_size"):
+            size = resolution.fit((1, 1))[::-1]
+            network.pretrained_cfg = network.pretrained_cfg | {"input_size": (3, *size)}
+        options = {"label_names": list(self.classes), "num_classes": len(self.classes)}
+        with atomic(folder / "timm") as scratch:
+            save_for_hf(network, str(scratch), options, self.arguments, safe_serialization=True)
 
     def stages(self) -> Sequence[nn.Module]:
         """The last module at each stride, as timm lists them. A ViT has only one stride."""
@@ -69,7 +81,7 @@ def _head(network: Any) -> str:
     return names[-1]
 
 
-def from_blueprint(blueprint: dict[str, Any]) -> TimmClassifier:
+def from_blueprint(blueprint: dict[str, Any], task: str) -> TimmClassifier:
     classes, arguments = blueprint["classes"], blueprint["arguments"]
     network = timm.create_model(
         blueprint["name"],
@@ -79,27 +91,22 @@ def from_blueprint(blueprint: dict[str, Any]) -> TimmClassifier:
     return TimmClassifier(network, classes, arguments)
 
 
-def from_hub(name: str, unnamed: Callable[[], Sequence[str]]) -> TimmClassifier:
+def from_hub(name: str, task: str, unnamed: Callable[[int], Sequence[str]]) -> TimmClassifier:
     """Load a hub name or a folder. `unnamed` gives the classes if the model names none."""
-    config = Path(name) / "config.json"
-    try:
-        if config.is_file():
-            network: Any = timm.create_model(f"local-dir:{name}", pretrained=True)
-            arguments = json.loads(config.read_bytes()).get("model_args", {})
-        else:
-            network = timm.create_model(f"hf-hub:{name}", pretrained=True)
-            arguments = load_model_config_from_hf(name)[2]
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
-        raise InputError(
-            f"checkpoint={name} is no file, and no model that timm can load: "
-            f"{str(error).splitlines()[0]}\nCheck the name and the connection, or give a file."
-        ) from error
+    with hub.loading(f"checkpoint={name}", task):
+        if hub.library_of(name) != "timm":
+            raise InputError(
+                f"{name} is a transformers model. Add architecture=transformers_classifier, "
+                "transformers_segmenter, detr or deformable_detr."
+            )
+        network: Any = timm.create_model(hub.timm_name(name), pretrained=True)
+        arguments = hub.config_of(name).get("model_args", {})
     if named := network.pretrained_cfg.get("label_names"):
         classes = named
     elif subset := infer_imagenet_subset(network):
         classes = ImageNetInfo(subset).label_names()
     else:
-        classes = unnamed()
+        classes = unnamed(network.num_classes)
     if len(classes) != network.num_classes:
         raise InputError(
             f"{name} has {network.num_classes} unnamed classes, and the dataset has "

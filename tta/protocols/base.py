@@ -1,6 +1,5 @@
 """What every protocol is given, and what it returns."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any, Literal
 from tta.data.images import CACHE_BYTES, Images, Resolution
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import Part, Split
+from tta.errors import InputError
 from tta.methods.base import Method
 from tta.models.adapter import Adapter
+from tta.protocols.guarded import Mode, Verdict
 from tta.protocols.scoring import Evaluation
 from tta.protocols.sharing import Shared
-
-COLLAPSED_SHARE = 0.98
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,18 @@ class Trial:
     folder: Path
     record: Callable[[dict[str, float]], None]
     shared: Shared = field(default_factory=Shared)
+    guard: Mode = "watch"
+    keep: Callable[[Adapter], None] = lambda model: None  # Saves the weights, before any scoring.
+    skipped: dict[str, str] = field(default_factory=dict)  # Unlabelled files that are broken.
 
     def images(self, samples: Sequence[Sample], cache_bytes: int = CACHE_BYTES) -> Images:
-        return Images(samples, self.resolution, cache_bytes, self.shared.images)
+        if self.benchmark.labelled:
+            return Images(samples, self.resolution, cache_bytes, self.shared.images)
+        return Images(samples, self.resolution, cache_bytes=0, skipped=self.skipped)
+
+    def require_images(self, found: object) -> None:
+        if not found:
+            raise InputError(f"None of the images can be read. {next(iter(self.skipped.values()))}")
 
 
 @dataclass(frozen=True)
@@ -49,13 +57,13 @@ class Outcome:
     method: Method
     source: Evaluation
     adapted: Evaluation
+    verdict: Verdict
     seconds: dict[str, float]
     facts: dict[str, Any]  # Fields for the result.
 
     @property
     def warnings(self) -> list[str]:
-        counts = self.source.class_counts, self.adapted.class_counts
-        return self.method.warnings + collapse_warnings(*counts)
+        return self.method.warnings + self.verdict.warnings
 
 
 class Protocol:
@@ -69,18 +77,3 @@ class Protocol:
 
     def run(self, trial: Trial) -> Outcome:
         raise NotImplementedError
-
-
-def collapse_warnings(before: Counter[int], after: Counter[int]) -> list[str]:
-    """Notice predictions that have shrunk to one class, or to none."""
-    if not before:
-        return []
-    if not after:
-        return ["The adapted model has collapsed: it finds nothing. Lower the learning rate."]
-    shares = [max(counts.values()) / counts.total() for counts in (before, after)]
-    if shares[1] >= COLLAPSED_SHARE and 1 - shares[1] < (1 - shares[0]) / 5:
-        return [
-            f"The adapted model has collapsed: {shares[1]:.0%} of its predictions are one class, "
-            f"against {shares[0]:.0%} before. Lower the learning rate."
-        ]
-    return []

@@ -9,8 +9,11 @@ import torch
 
 from tta.data.samples import Benchmark
 from tta.data.splits import Split, draw_split
+from tta.methods.source import Source
+from tta.progress import progress
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
 from tta.protocols.grants import Unlabelled, granted
+from tta.protocols.guarded import fit_guarded
 from tta.protocols.scoring import evaluate
 
 log = logging.getLogger(__name__)
@@ -25,21 +28,24 @@ class Budget(Protocol):
         method, benchmark = trial.build(trial.model), trial.benchmark
         pool, scored = trial.images(trial.split.adapt), trial.images(trial.split.scored)
         whole_pool = getattr(method, "whole_pool", False)
-        log.info("Adapting on %d images and scoring %d.", len(pool), len(scored))
-        images: Any = Unlabelled.of(pool) if whole_pool else list(pool)
+        images: Any = Unlabelled.of(pool)
+        if not whole_pool and not isinstance(method, Source):
+            images = list(pool.readable(progress(range(len(pool)), "Reading")).values())
+            trial.require_images(images)
+        log.info("Adapting on %d images, then predicting %d.", len(images), len(scored))
         grants = granted(trial, method, pool)
 
         start = time.perf_counter()
-        source = trial.shared.source_scores(
-            partial(evaluate, method.model, benchmark, scored, trial.batch_size)
-        )
+        score_source = partial(evaluate, method.model, benchmark, scored, trial.batch_size)
+        source = trial.shared.source_scores(score_source)
         adapting = time.perf_counter()
         torch.manual_seed(trial.seed)
-        for values in method.fit(images, **grants):
-            log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
-            trial.record(values)
-        adapt_seconds = time.perf_counter() - adapting
+        verdict = fit_guarded(method, images, grants, trial.guard, trial.record)
+        seconds = {"adapt": time.perf_counter() - adapting - verdict.seconds}
+        trial.keep(method.model)
+        scoring = time.perf_counter()
         adapted = evaluate(method.model, benchmark, scored, trial.batch_size, trial.folder)
-        seconds = {"adapt": adapt_seconds, "score": time.perf_counter() - start - adapt_seconds}
-        facts = {"budget": None if whole_pool else len(pool), "scoring": "frozen"}
-        return Outcome(method, source, adapted, seconds, method.facts() | facts)
+        trial.require_images(len(trial.skipped) < len(scored) or adapted.examples)
+        seconds["score"] = adapting - start + time.perf_counter() - scoring
+        facts = {"budget": None if whole_pool else len(images), "scoring": "frozen"}
+        return Outcome(method, source, adapted, verdict, seconds, method.facts() | facts)

@@ -2,9 +2,7 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any, Literal, cast
@@ -12,7 +10,6 @@ from typing import Any, Literal, cast
 import numpy as np
 import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from tta.data.images import Images, read_label
 from tta.data.samples import Benchmark, Sample, by_domain
@@ -21,16 +18,17 @@ from tta.errors import InputError
 from tta.files import seed_of
 from tta.methods.base import Method
 from tta.methods.online import OnlineMethod
+from tta.models.adapter import Adapter
 from tta.options import Count
 from tta.progress import progress
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
 from tta.protocols.cost import Meter
 from tta.protocols.grants import granted
+from tta.protocols.guarded import Stopwatch, Stream, Verdict
 from tta.protocols.orders import correlated, main_class
 from tta.protocols.scoring import Scoreboard
 
 WINDOWS = 50  # About as many points as the score over time has.
-RECENT_BATCHES = 4  # Those whose statistics are saved with the weights.
 Order = Literal[
     "shuffled", "correlated", "mixed", "mixed_correlated", "gradual", "gradual_correlated"
 ]
@@ -87,39 +85,48 @@ class Online(Protocol):
         adapted = Scoreboard(trial.benchmark, images, trial.folder)
         batches = list(self._batches(images, trial.batch_size))
         log.info("Streaming %d images in %d batches.", len(images), len(batches))
-        recent: deque[list[Tensor]] = deque(maxlen=RECENT_BATCHES)
         timeline: list[dict[str, Any]] = []
         warnings: list[str] = []
-        method, meter, start, adapting, closed = None, Meter(), time.perf_counter(), 0.0, 0
+        verdicts: list[Verdict] = []
+        stream, meter, start, watch, closed = None, Meter(), time.perf_counter(), Stopwatch(), 0
         for segment, batch in progress(batches, "Stream", unit="batch"):
-            pixels, name = [images[i] for i in batch], self._segment(images.samples[batch[0]])
-            began = time.perf_counter()
+            if not (found := images.readable(batch)):
+                continue
+            pixels, name = list(found.values()), self._segment(images.samples[batch[0]])
             is_new = self.reset == "batch" or (self.reset == "domain" and batch[0] == segment[0])
-            if method is None or is_new:
-                warnings += method.warnings if method else []
-                method = self._begin(trial, name)
-                recent.clear()
-            rows = meter.step(method, pixels)
-            adapting += time.perf_counter() - began
-            recent.append(pixels)
-            truths = [images.label(index) for index in batch]
-            adapted.add_batch(batch, trial.model, rows, truths)
-            if not known:
+            if stream and is_new:
+                warnings += stream.method.warnings
+                verdicts.append(stream.verdict if self.reset == "batch" else stream.frozen()[1])
+            with watch:
+                stream = self._begin(trial, name) if stream is None or is_new else stream
+                watch.seconds += stream.watch.seconds
+                rows = stream.step(pixels, meter.step)
+                watch.seconds -= stream.watch.seconds
+            truths = [adapted.truth(index) for index in found]
+            adapted.add_batch(found, trial.model, rows, truths)
+            if not known and (trial.benchmark.labelled or source.shown & found.keys()):
                 with torch.no_grad():
-                    source.add_batch(batch, trial.model, trial.model(pixels), truths)
-            if batch.stop == segment.stop or batch.stop - closed >= len(images) / WINDOWS:
+                    source.add_batch(found, trial.model, trial.model(pixels), truths)
+            is_due = batch.stop == segment.stop or batch.stop - closed >= len(images) / WINDOWS
+            if is_due and trial.benchmark.labelled:
                 before = known.windows[len(timeline)] if known else source.close_window()
                 closed = batch.stop
                 point = {"images": closed, "source": before, "adapted": adapted.close_window()}
                 timeline.append(point | {"domain": name})
-                trial.record({f"stream/{k}": v for k, v in point.items()} | method.drain_losses())
-        assert method is not None
-        method.settle(list(chain(*recent)))
+                losses = stream.method.drain_losses()
+                trial.record({f"stream/{k}": v for k, v in point.items()} | losses)
+        trial.require_images(stream)
+        assert stream is not None
+        method, verdict = stream.frozen()
         method.notes += warnings
+        trial.keep(method.model)
+        verdict = verdict.after(verdicts)
         scores = known or trial.shared.keep_scores(source.finish()), adapted.finish()
-        seconds = {"adapt": adapting, "score": time.perf_counter() - start - adapting}
+        scoring = time.perf_counter() - start - watch.seconds - verdict.seconds
         facts = {"budget": None, "stream": vars(self) | {"passes": 1}, "cost": meter.cost(method)}
-        return Outcome(method, *scores, seconds, facts | method.facts() | {"timeline": timeline})
+        more = method.facts() | {"timeline": timeline}
+        seconds = {"adapt": watch.seconds, "score": scoring}
+        return Outcome(method, *scores, verdict, seconds, facts | more)
 
     def _segment(self, sample: Sample) -> str:
         return "mixed" if "mixed" in self.order else sample.domain
@@ -132,12 +139,16 @@ class Online(Protocol):
             for start in range(0, len(segment), size):
                 yield segment, segment[start : start + size]
 
-    def _begin(self, trial: Trial, segment: str) -> OnlineMethod:
+    def _begin(self, trial: Trial, segment: str) -> Stream:
         """A reset is a new method on a new copy of the model, so no state can survive it."""
+
+        def started(model: Adapter) -> OnlineMethod:
+            method = cast(OnlineMethod, trial.build(model))
+            method.start(**granted(trial, method))
+            return method
+
         torch.manual_seed(seed_of(trial.seed, segment))
-        method = cast(OnlineMethod, trial.build(deepcopy(trial.model)))
-        method.start(**granted(trial, method))
-        return method
+        return Stream(trial.model, started, trial.guard)
 
 
 def _permuted(samples: list[Sample], seed: int) -> list[Sample]:

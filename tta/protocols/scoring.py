@@ -1,8 +1,8 @@
 """Scoring predictions one image at a time: overall, by domain, and over a stream's windows."""
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,13 +11,12 @@ from typing import Any
 
 import torch
 
-from tta.batches import in_order
-from tta.data.checks import class_counts
 from tta.data.images import Images
-from tta.data.samples import Benchmark, Boxes, Category, Label, by_domain
-from tta.metrics.calibration import MIN_SCORE, reliability
+from tta.data.samples import Benchmark, Category, Label, by_domain
+from tta.metrics.calibration import reliability
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
+from tta.progress import progress
 from tta.protocols.classes import rename
 from tta.protocols.predictions import Predictions
 from tta.protocols.tallies import TALLIES, Tally
@@ -34,7 +33,6 @@ def headline_metric(benchmark: Benchmark) -> str:
 class Evaluation:
     scores: dict[str, Any]
     examples: dict[int, Label]  # Predictions for randomly drawn images, for the run's picture.
-    class_counts: Counter[int]  # Predicted images, pixels or confident detections of each class.
     reliability: list[list[float]]  # The count, mean confidence and share correct of each bin.
     windows: list[float]  # The headline score of each part of a stream.
 
@@ -52,26 +50,28 @@ class Scoreboard:
         self.shown = set(random.Random(0).sample(range(len(images)), min(count, len(images))))
         self.windows: list[float] = []
         self.examples: dict[int, Label] = {}
-        self.class_counts = Counter[int]()
+
+    def truth(self, index: int) -> Label | None:
+        return self.images.label(index) if self.benchmark.labelled else None
 
     @torch.no_grad()
-    def add(self, index: int, model: Adapter, rows: Rows, truth: Label) -> None:
+    def add(self, index: int, model: Adapter, rows: Rows, truth: Label | None) -> None:
         size, classes = self.images.original_size(index), self.benchmark.classes
         decoded = model.decode(rows, size).to("cpu")
         found = rename(decoded, model.classes, classes)
-        tally = self.kind.of(found, truth, index + 1, size, len(classes))
-        self.domains[self.images.samples[index].domain] += tally
-        self.window += tally
-        self.class_counts += class_counts(
-            found[found.scores >= MIN_SCORE] if isinstance(found, Boxes) else found
-        )
+        if truth is not None:
+            tally = self.kind.of(found, truth, index + 1, size, len(classes))
+            self.domains[self.images.samples[index].domain] += tally
+            self.window += tally
         if self.predictions:
             name = model.classes[decoded.index] if isinstance(decoded, Category) else None
             self.predictions.add(index, found, name)
         if index in self.shown:
             self.examples[index] = found
 
-    def add_batch(self, batch: range, model: Adapter, rows: Rows, truths: Sequence[Label]) -> None:
+    def add_batch(
+        self, batch: Iterable[int], model: Adapter, rows: Rows, truths: Sequence[Label | None]
+    ) -> None:
         for index, own, truth in zip(batch, rows.split(), truths, strict=True):
             self.add(index, model, own, truth)
 
@@ -85,13 +85,15 @@ class Scoreboard:
         """Several domains each count the same, whatever their sizes."""
         if self.predictions:
             self.predictions.close()
+        if not self.benchmark.labelled:
+            return Evaluation({}, self.examples, [], [])
         names = by_domain(self.images.samples)
         domains = {name: self.domains[name].scores(self.benchmark) for name in names}
         scores, *others = domains.values()
         if others:
             scores = _mean([scores, *others]) | {"per_domain": domains}
         bins = sum(tally.bins for tally in self.domains.values())
-        return Evaluation(scores, self.examples, self.class_counts, reliability(bins), self.windows)
+        return Evaluation(scores, self.examples, reliability(bins), self.windows)
 
 
 def _mean(scores: list[Any]) -> Any:
@@ -110,8 +112,15 @@ def evaluate(
     batch_size: int,
     folder: Path | None = None,
 ) -> Evaluation:
-    """Score a frozen model, and write its predictions into `folder` if one is given."""
-    board, batches = Scoreboard(benchmark, images, folder), in_order(images, batch_size, "Scoring")
-    for index, rows in enumerate(chain.from_iterable(map(model.predict, batches))):
-        board.add(index, model, rows, images.label(index))
+    """Score a frozen model, and write its predictions into `folder` if one is given.
+
+    With neither labels nor a folder, only the images for the run's picture are run.
+    """
+    board = Scoreboard(benchmark, images, folder)
+    wanted = range(len(images)) if benchmark.labelled or folder else sorted(board.shown)
+    for start in progress(range(0, len(wanted), batch_size), "Predicting", unit="batch"):
+        found = images.readable(wanted[start : start + batch_size])
+        predicted = model.predict(list(found.values())) if found else ()
+        for index, rows in zip(found, predicted, strict=True):
+            board.add(index, model, rows, board.truth(index))
     return board.finish()

@@ -1,7 +1,6 @@
 """The work that a sweep's jobs share, also across processes."""
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,7 +28,6 @@ class Shared:
         return replace(
             stored,
             examples={int(index): unpack_label(label) for index, label in stored.examples.items()},
-            class_counts=Counter({int(index): n for index, n in stored.class_counts.items()}),
         )
 
     def keep_scores(self, scores: Evaluation) -> Evaluation:

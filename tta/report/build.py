@@ -19,7 +19,7 @@ from tta.report.runs import Setting, find_runs, settings_of
 from tta.report.style import DPI, STYLE, Plot
 from tta.report.tables import Table
 
-FEATURED = ("test", "pstarc")
+FEATURED = ("test", "pstarc", "guided")
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -77,11 +77,15 @@ def build_report(folder: Path, out: Path) -> Path:
     """Write into `out`, and return the page."""
     runs = find_runs(folder)
     if not (settings := settings_of(runs)):
-        raise InputError(f"None of the {len(runs)} runs in {folder} has finished.")
+        raise InputError(f"None of the {len(runs)} runs in {folder} has finished with a score.")
     writer = _Writer(out)
     links = (f'<li><a href="#s{n}">{html.escape(s.title)}</a>' for n, s in enumerate(settings))
     parts = [f"<ul>{''.join(links)}</ul>"]
-    for table in (*summaries.unfinished(runs), summaries.image_counts(settings)):
+    for table in (
+        *summaries.unfinished(runs),
+        *summaries.unscored(runs),
+        summaries.image_counts(settings),
+    ):
         parts.append(writer.write(table, ""))
     with matplotlib.rc_context(STYLE):
         for number, setting in enumerate(progress(settings, "Report", unit="benchmark")):

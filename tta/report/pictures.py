@@ -106,11 +106,14 @@ def _legend(draw: Any, corner: tuple[int, int], label: Label, classes: Sequence[
 
 def draw_comparison(
     path: Path,
-    examples: Sequence[tuple[Tensor, Label, Label, Label]],
+    examples: Sequence[Sequence[Any]],
     titles: Sequence[str],
     classes: Sequence[str],
 ) -> None:
-    """A line for each `(image, before, after, truth)`. Correct boxes are green, wrong ones red."""
+    """A line for each `(image, before, after, truth)`. Correct boxes are green, wrong ones red.
+
+    Without a truth, nothing is marked as right or wrong.
+    """
     draw = _classes_sheet if isinstance(examples[0][1], Category) else _panels_sheet
     with atomic(path) as scratch:
         draw(examples, titles, classes).save(scratch)
@@ -118,7 +121,7 @@ def draw_comparison(
 
 def _classes_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
     """A grid of images, each above its class before and after, and its label."""
-    width, height = TILE + GAP, TILE + 3 * LINE + 2 * GAP
+    width, height = TILE + GAP, TILE + len(titles) * LINE + 2 * GAP
     size = (COLUMNS * width + GAP, HEADER + math.ceil(len(examples) / COLUMNS) * height)
     sheet = Image.new("RGB", size, "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
@@ -128,18 +131,18 @@ def _classes_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequ
         sheet.paste(
             Image.fromarray(image.permute(1, 2, 0).numpy()).resize((TILE, TILE)), (left, top)
         )
-        for line, (title, label) in enumerate(
-            zip(("before", "after", "label"), labels, strict=True)
-        ):
+        captions = zip(("before", "after", "label"), labels, strict=False)
+        for line, (title, label) in enumerate(captions):
             name = classes[label.index] if label.index >= 0 else "(another)"
-            colour = "black" if line == 2 else TEXT_COLOURS[label.index == labels[-1].index]
+            is_judged = line < 2 and len(labels) == 3
+            colour = "black" if not is_judged else TEXT_COLOURS[label.index == labels[-1].index]
             draw.text((left, top + TILE + 2 + line * LINE), f"{title}: {name[:16]}", colour, font)
     return sheet
 
 
 def _panels_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
     lines = [
-        [panel(image, label, labels[-1], classes) for label in labels]
+        [panel(image, label, labels[2] if labels[2:] else label, classes) for label in labels]
         for image, *labels in examples
     ]
     height = HEADER + sum(line[0].height + GAP for line in lines)

@@ -49,27 +49,40 @@ def headline(result: Mapping[str, Any], model: str) -> str:
     return f"{result[model][result['metric']]:.1f} {name}"
 
 
+def _guard_line(guard: Mapping[str, Any]) -> str:
+    if guard["returned"] != "adapted":
+        return f"ROLLED BACK to the {guard['returned']} weights: {guard['reason']}"
+    if guard["rollbacks"]:
+        return f"rolled back {guard['rollbacks']} times on the way: {guard['reason']}"
+    return ": ".join(filter(None, [guard["verdict"], guard["reason"]]))
+
+
+def _score_lines(result: Mapping[str, Any]) -> list[str]:
+    if not (metric := result["metric"]):
+        count = result["scored_images"] - len(result["skipped"])
+        return [f"  predicted   {count} images, with no labels to score them by"]
+    before, after = (result[model].get("per_domain", {}) for model in ("source", "adapted"))
+    width = max(map(len, after), default=0)
+    return [
+        f"  source      {headline(result, 'source')}",
+        f"  adapted     {headline(result, 'adapted')}",
+        f"  difference  {result['adapted'][metric] - result['source'][metric]:+.1f}",
+        *(
+            f"    {name:{width}}  {before[name][metric]:5.1f} -> {scores[metric]:5.1f}"
+            for name, scores in after.items()
+        ),
+    ]
+
+
 def summary(result: Mapping[str, Any], folder: Path) -> str:
-    gain = result["adapted"][result["metric"]] - result["source"][result["metric"]]
     setting = f"{result['protocol']} {result['budget'] or 'of the whole pool'}"
     if stream := result.get("stream"):
         setting = f"{result['protocol']}, {result['scored_images']} images, {stream['order']}"
     facts = [setting, f"seed {result['seed']}", f"{result['split']} split"]
     facts += [f"uses {resource}" for resource in result["uses"]]
     facts += ["generated images"] if result["generated"] else []
-    before, after = (result[model].get("per_domain", {}) for model in ("source", "adapted"))
-    width, metric = max(map(len, after), default=0), result["metric"]
-    domains = [
-        f"    {name:{width}}  {before[name][metric]:5.1f} -> {scores[metric]:5.1f}"
-        for name, scores in after.items()
-    ]
-    return "\n".join(
-        [
-            f"{result['method']} on {result['dataset']} ({', '.join(facts)})",
-            f"  source      {headline(result, 'source')}",
-            f"  adapted     {headline(result, 'adapted')}",
-            f"  difference  {gain:+.1f}",
-            *domains,
-            f"  folder      {folder}",
-        ]
-    )
+    lines = [f"{result['method']} on {result['dataset']} ({', '.join(facts)})"]
+    lines += _score_lines(result)
+    if (guard := result.get("guard")) and guard["mode"] != "off":
+        lines.append(f"  guard       {_guard_line(guard)}")
+    return "\n".join([*lines, f"  folder      {folder}"])

@@ -15,7 +15,7 @@ from tta.report.result import read_json_record, read_result
 # Runs that differ in one of these are never in one table.
 SETTING = ("dataset", "architecture", "protocol", "split", "corruption", "severity", "image_size")
 # Runs that differ in one of these get a row each.
-VARIANT = ("method", "batch_size", "epoch_share", "precision")
+VARIANT = ("method", "batch_size", "epoch_share", "precision", "guard")
 
 
 @dataclass(frozen=True)
@@ -173,9 +173,9 @@ def _tell_apart(
 
 
 def settings_of(runs: Iterable[Run]) -> list[Setting]:
-    """The completed runs, grouped."""
+    """The runs that have scores, grouped."""
     settings = []
-    for group in _grouped((r for r in runs if r.result["status"] == "completed"), _setting_options):
+    for group in _grouped((r for r in runs if r.result.get("metric")), _setting_options):
         variants = [Variant(part) for part in _grouped(group, _variant_options)]
         _tell_apart(variants, _variant_options, ["method"])
         settings.append(Setting(sorted(variants, key=_rank)))

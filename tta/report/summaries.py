@@ -10,6 +10,8 @@ from tta.report.tables import Table
 
 NOTHING = "–"  # noqa: RUF001
 OVER_SEEDS = "Mean ± deviation over seeds; a plain figure is one seed."
+ROLLED = "Rolled back"
+GUARDED = f"{OVER_SEEDS} Rollbacks in brackets were only advised: the guard was watching."
 TERMS = ("augmentation", "attraction", "dispersion")
 PER_CLASS = ("ap50_per_class", "iou_per_class", "accuracy_per_class")
 MOST_CLASSES = 20
@@ -27,6 +29,16 @@ def _metric(setting: Setting) -> str:
 
 def _uses(variant: Variant) -> str:
     return ", ".join(variant.first.result["uses"]).replace("_", " ")
+
+
+def _rollbacks(runs: Sequence[Run]) -> str:
+    """In how many runs the guard rolled back, or else would have."""
+    guards = [run.result.get("guard", {}) for run in runs]
+    if count := sum(bool(guard.get("rollbacks")) for guard in guards):
+        return f"{count}/{len(runs)}"
+    if count := sum(guard.get("verdict") == "damaged" for guard in guards):
+        return f"({count}/{len(runs)})"
+    return f"0/{len(runs)}" if any(g.get("verdict") == "healthy" for g in guards) else NOTHING
 
 
 def _largest(variant: Variant) -> list[Run]:
@@ -62,6 +74,7 @@ def by_budget(setting: Setting, metric: str | None = None) -> Table:
             _uses(variant),
             cell(run.score("source", metric) for run in _largest(variant)),
             *(cell(run.score("adapted", metric) for run in own.get(b, [])) for b in budgets),
+            _rollbacks([run for runs in own.values() for run in runs]),
         ]
         for variant, own in zip(setting.variants, cells, strict=True)
     ]
@@ -69,7 +82,7 @@ def by_budget(setting: Setting, metric: str | None = None) -> Table:
     kind, name = (
         ("calibration", "D-ECE (lower is better)") if metric else ("scores", _metric(setting))
     )
-    return Table(kind, f"{name} on {setting.title}", header, rows, OVER_SEEDS, 2)
+    return Table(kind, f"{name} on {setting.title}", [*header, ROLLED], rows, GUARDED, 2)
 
 
 def _domain_cells(runs: Sequence[Run], model: str) -> list[str]:
@@ -94,15 +107,16 @@ def by_domain(setting: Setting, variants: Sequence[Variant]) -> Table:
             v.first.result["scoring"].replace("_", " "),
             cell(run.score("source") for run in _largest(v)),
             *_domain_cells(_largest(v), "adapted"),
+            _rollbacks(_largest(v)),
         ]
         for v in variants
     ]
-    header = ["Method", "Uses", "Scored", "Source", *_domain_header(setting)]
+    header = ["Method", "Uses", "Scored", "Source", *_domain_header(setting), ROLLED]
     result = variants[0].first.result
     note = f"{result['scored_images']} images, {result['stream']['order']}"
     note += f", in batches of {result['batch_size']}" if hidden else ""
     return Table(
-        "scores", f"{_metric(setting)} on {setting.title}", header, rows, f"{note}. {OVER_SEEDS}", 3
+        "scores", f"{_metric(setting)} on {setting.title}", header, rows, f"{note}. {GUARDED}", 3
     )
 
 
@@ -223,6 +237,16 @@ def unfinished(runs: Sequence[Run]) -> Iterator[Table]:
         )
 
 
+def unscored(runs: Sequence[Run]) -> Iterator[Table]:
+    rows = [
+        [run.folder.name, run.result["guard"]["reason"] or "", _rollbacks([run])]
+        for run in runs
+        if run.result["status"] == "completed" and not run.result["metric"]
+    ]
+    if rows:
+        yield Table("unscored", "Runs without labels", ["Run", "Damage", ROLLED], rows, "", 2)
+
+
 def sweep_summary(settings: Sequence[Setting], runs: Sequence[Run]) -> str:
     tables = [by_domain(s, s.variants) if s.is_stream else by_budget(s) for s in settings]
-    return "\n\n".join(table.text() for table in [*tables, *unfinished(runs)])
+    return "\n\n".join(table.text() for table in [*tables, *unscored(runs), *unfinished(runs)])

@@ -1,0 +1,98 @@
+"""Guided self-training: TeST's student, with pseudo-labels that a general encoder has corrected.
+
+`docs/guided.md` has the measurements behind each part.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+
+from tta.batches import in_order
+from tta.methods.banks import Bank
+from tta.methods.base import Epochs, trainable
+from tta.methods.descent import Descent
+from tta.methods.online import Batch, OnlineMethod
+from tta.methods.refinement import Refinement
+from tta.methods.student import SelfTraining
+from tta.models.guide import Guide
+from tta.models.rows import Rows, weighted_mean
+
+MOST_ROWS = 2**17  # Rows that are refined together: 200 MB of DINOv2's features.
+TINY = 1e-8
+
+
+@dataclass(frozen=True)
+class Stream:
+    lr: PositiveFloat
+    full_batch: PositiveInt  # Below this batch size, `lr` shrinks in proportion.
+    bank: PositiveInt  # How many recent rows a batch is refined with.
+
+
+@dataclass(eq=False, kw_only=True)
+class Guided(SelfTraining, OnlineMethod):
+    uses = ("guide",)
+
+    guide: Guide
+    refinement: Refinement
+    stream: Stream
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.guide.load(self.model)  # A wrong name must not wait for the pseudo-labels.
+
+    def fit(self, images: Batch, **granted: Any) -> Epochs:
+        source = self.second_voter(images)
+        alignment = self.align(images)
+        yield alignment | {"labelling/equalized": float(source is not None)}
+        if not (severity := alignment["alignment/severity"]):
+            return
+        labels = self.refine(self.label(self.model, source, images, severity), images)
+        del source
+        yield from self.train_student(labels, images, severity)
+
+    def refine(self, labels: Sequence[Rows], images: Batch) -> list[Rows]:
+        """A large pool is refined in equal parts, so that memory does not follow it."""
+        parts = 1 + sum(map(len, labels)) // MOST_ROWS
+        refined: list[Rows] = []
+        for part in torch.arange(len(images)).tensor_split(min(parts, len(images))):
+            start, stop = int(part[0]), int(part[-1]) + 1
+            rows, features = Rows.join(labels[start:stop]), []
+            for batch in in_order(images[start:stop], self.batch_size, "Guide"):
+                own = Rows.join(labels[start : start + len(batch)])
+                features.append(self.guide.describe(self.model, batch, own)[own.showing()])
+                start += len(batch)
+            shown = rows.showing()
+            probs = self.refinement(torch.cat(features), rows[shown].classes().probs())
+            refined += rows.with_classes((probs + TINY).log(), shown).split()
+        return refined
+
+    def start(self, **granted: Any) -> None:
+        self.bank: Bank | None = None
+        self.descent = Descent("guided", self.model, trainable(self.model, self.model, self.frozen))
+
+    def step(self, images: Batch) -> Rows:
+        """The model's own rows, refined among recent ones, are its targets and the prediction."""
+        with torch.enable_grad(), self.statistics(self.model):
+            rows = self.model(images)
+            teacher, shown = rows.detach(), rows.showing()
+            features = self.guide.describe(self.model, images, teacher[shown])
+            probs = teacher[shown].classes().probs()
+            self.bank = self.bank or Bank(self.stream.bank, features[:0], probs[:0])
+            refined = self.refinement(
+                torch.cat([self.bank.keys, features]), torch.cat([self.bank.values, probs])
+            )[len(self.bank) :]
+            kept = torch.randperm(len(probs))[: self.rows_per_image * len(images)]
+            self.bank.add(features[kept], probs[kept])
+            teacher = teacher.with_classes((refined + TINY).log(), shown)
+            lr = self.stream.lr * min(1, len(images) / self.stream.full_batch)
+            self.descent.step({"kl": weighted_mean(rows.kl(teacher))}, lr)
+        return teacher
+
+    def drain_losses(self) -> dict[str, float]:
+        return self.descent.drain()
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"guide": self.guide.name}
