@@ -5,7 +5,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # For a GPU, DETECTRON2='detectron2=0.6=cuda*'.
 DETECTRON2 ?= detectron2=0.6=cpu*
 
-.PHONY: demo test lint backends test-backends paper paper-small
+.PHONY: bench demo test lint backends test-backends paper paper-small
 
 demo: $(INSTALLED)
 	$(BIN)/python run.py method=test dataset=streets_boxes budget=256
@@ -17,6 +17,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/python scripts/benchmark.py $(OPTIONS)
 
 paper: $(INSTALLED)
 	$(BIN)/python scripts/paper.py $(OPTIONS)

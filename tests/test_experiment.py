@@ -17,6 +17,8 @@ from tta.metrics.boxes import coco_records
 from tta.models.checkpoints import read_checkpoint
 from tta.training import Recipe
 
+UNCHECKED = "guard=off", "method.alignment.ramp=null", "method.relighting.ramp=null"
+
 
 def predictions(folder):
     files = [*folder.glob("predictions.*"), *folder.glob("predictions/*.png")]
@@ -25,7 +27,7 @@ def predictions(folder):
 
 @pytest.mark.parametrize("architecture", TINY)
 def test_saved_weights_reproduce_the_reported_score(run, architecture):
-    first, folder = run("method=test", architecture=architecture)
+    first, folder = run("method=test", *UNCHECKED, architecture=architecture)
     assert sum(map(len, predictions(folder).values())) > 200  # Bytes: something was predicted.
     checkpoint = f"checkpoint={folder / 'adapted.safetensors'}"
     second, again = run("method=source", checkpoint, architecture=architecture)
@@ -52,7 +54,11 @@ def test_a_diverging_run_ends_with_finite_weights_and_a_warning(run, architectur
 
 def test_a_seed_repeats_with_or_without_logging(run):
     logged = [option for option in QUICK if option != "logger=none"]
-    runs = [run("seed=1"), run("seed=1", "logger.images=true", quick=logged), run("seed=2")]
+    runs = [
+        run("seed=1", *UNCHECKED),
+        run("seed=1", *UNCHECKED, "logger.images=true", quick=logged),
+    ]
+    runs.append(run("seed=2", *UNCHECKED))
     first, repeat, other = (load_file(folder / "adapted.safetensors") for _, folder in runs)
     assert not changed(first, repeat)
     assert changed(first, other)

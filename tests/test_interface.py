@@ -1,9 +1,11 @@
 import random
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 import transformers
@@ -28,6 +30,7 @@ from tests.methods.test_contract import EAGER, ONLINE
 from tests.networks import MODELS, PREPROCESS, example, plain_classifier
 from tta.defaults import defaults
 from tta.models.native import wrap
+from tta.models.norms import convert_norms
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm:FutureWarning")
 SHORT = {"teacher.epochs": 1, "student.epochs": 1, "alignment.ramp": None, "relighting.ramp": None}
@@ -171,6 +174,49 @@ def test_a_half_precision_model_in_a_wrapper_keeps_both():
     }
 
 
+class Viewing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.fc = nn.Conv2d(3, 4, 8, 8), nn.Linear(64, 3)
+
+    def forward(self, pixels):
+        return self.fc(self.body(pixels).view(len(pixels), -1))
+
+
+def test_a_network_that_takes_one_layout_and_one_size():
+    assert type(tta.adapt(Viewing(), IMAGES, preprocess=PREPROCESS, options=SHORT)) is Viewing
+    with pytest.raises(tta.InputError, match=r"as Resize\(\(h, w\)\) does"):
+        tta.adapt(Viewing(), IMAGES, preprocess=torchvision.transforms.ToTensor())
+
+
+def test_a_streamed_mask_has_every_pixel_in_its_place():
+    layers = nn.Conv2d(3, 3, 1, bias=False), nn.Conv2d(3, 2, 3, padding=1, bias=False)
+    model, image = nn.Sequential(*layers), IMAGES[0] * 0
+    nn.init.ones_(model[0].weight)
+    nn.init.zeros_(model[1].weight).data[1, 0, 1, 1], image[:, :, 41:43] = 1, 255
+    steps = [torchvision.transforms.ToTensor()]
+    (mask,) = tta.Online(model, preprocess=steps[0], guard="off")([image])
+    assert mask.equal(image[0] // 255)
+    cropping = torchvision.transforms.Compose([torchvision.transforms.CenterCrop(256), *steps])
+    with pytest.raises(tta.InputError, match="crops or pads"):
+        tta.Online(model, preprocess=cropping)
+
+
+def test_synchronised_layers_of_any_kind_keep_their_outputs():
+    nets = timm.create_model("test_efficientnet"), plain_classifier()[:5].append(nn.BatchNorm1d(8))
+    for net in (timm.layers.convert_sync_batchnorm(net).eval() for net in nets):
+        pixels = torch.rand(2, 3, 32, 32)
+        torch.testing.assert_close(convert_norms(deepcopy(net))(pixels), net(pixels))
+
+
+def test_a_broken_file_in_a_folder_is_skipped(tmp_path):
+    for number in range(4):
+        save_image(tmp_path / f"{number}.png")
+    (tmp_path / "empty.jpg").touch()
+    report = tta.report_of(tta.adapt(plain_classifier(), tmp_path, "norm", preprocess=PREPROCESS))
+    assert report.images == 4 and "empty.jpg" in report.warnings[-1]
+
+
 def test_the_auxiliary_head_is_not_taken_for_the_class_layer():
     adapter = wrap(networks.deeplab(None), PREPROCESS, None)
     assert adapter.class_layer() is adapter.network.classifier[-1]
@@ -260,5 +306,5 @@ def test_the_manual_s_own_adapter():
     body = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.BatchNorm2d(8), nn.ReLU())
     network = nn.ModuleDict({"body": body, "tags": nn.Linear(8, 3)})
     tagger = names["Tagger"](network, "abc", [0.5] * 3, [0.5] * 3)
-    adapted = tta.adapt(tagger, IMAGES, image_size=32, guard="watch").network
+    adapted = tta.adapt(tagger, IMAGES, image_size=32, options=SHORT, guard="watch").network
     assert {"body.0.weight", "tags.weight"} <= changed(weights(network), weights(adapted))

@@ -21,7 +21,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.config import CONF, register_resolvers, resolved
+from tta.config import CONF, Settings, checked, register_resolvers, resolved
 from tta.credentials import refuse_credentials, scrubbed
 from tta.errors import InputError, suggest
 from tta.report.result import summary
@@ -48,9 +48,11 @@ class SweepStart(Callback):
 
 def _run_job(config: DictConfig) -> float | None:
     """Returns the headline score, which is what a search maximises."""
+    state, values = HydraConfig.get(), resolved(config)
+    if state.mode != RunMode.MULTIRUN:  # A sweep records its refused jobs.
+        checked(Settings, values, "")  # Before torch, which takes seconds to load.
     from tta import experiment, sweep
 
-    state, values = HydraConfig.get(), resolved(config)
     folder = Path(state.runtime.output_dir)
     if state.mode != RunMode.MULTIRUN:
         result = experiment.run(values, folder)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from tta.config import Device, ImageSize, Precision, Seed, checked, prepare
-from tta.data.given import as_image, drawn, listed
+from tta.data.given import as_image, drawn, listed, read_pool
 from tta.data.images import size_of
 from tta.data.samples import Boxes
 from tta.data.splits import DEFAULT_BUDGET
@@ -29,7 +29,6 @@ from tta.models.native import M, with_weights, wrap
 from tta.models.precision import choose_device, choose_dtype
 from tta.models.preprocessing import Preprocess
 from tta.options import Count
-from tta.progress import progress
 from tta.protocols.guarded import Mode, Stream, Verdict, fit_guarded
 
 Images = str | os.PathLike[str] | Sequence[Any] | Tensor | Dataset[Any]
@@ -76,7 +75,7 @@ class _Setup:
         options: Mapping[str, Any] | None,
         batch_size: int | None,
         image_size: int | tuple[int, int] | None,
-        device: str | torch.device | None,
+        place: torch.device,
         precision: str,
     ) -> None:
         self.name = method if isinstance(method, str) else method.__name__
@@ -90,8 +89,6 @@ class _Setup:
         size = usual["batch_size"] if batch_size is None else batch_size
         self.batch_size = checked(Count, size, "batch_size")
         self.resolution = adapter.resolution(checked(ImageSize, image_size, "image_size"), None)
-        own = device or next(adapter.parameters()).device
-        place = choose_device(checked(Device, str(own), "device"))
         dtype = choose_dtype(checked(Precision, precision, "precision"), place)
         self.adapter = adapter.place(place, dtype)
 
@@ -99,11 +96,20 @@ class _Setup:
         return self.build(model=model, batch_size=self.batch_size)
 
 
+def _place(model: nn.Module, device: str | torch.device | None) -> torch.device:
+    if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
+        raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
+    return choose_device(checked(Device, str(device or next(model.parameters()).device), "device"))
+
+
 @contextmanager
-def _isolated() -> Iterator[None]:
+def _isolated(seed: int, device: torch.device) -> Iterator[None]:
     """With gradients whatever the caller's mode, and without touching its random state."""
-    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with torch.random.fork_rng(devices), torch.inference_mode(False), memory_advice():
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.inference_mode(False), memory_advice():
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.set_rng_state(torch.Generator(gpu).manual_seed(seed).get_state(), gpu)
         yield
 
 
@@ -138,21 +144,20 @@ def adapt(
     `preprocess` turns a PIL image into the model's input, and `head` names its class layer. Both
     are only for models that do not tell.
     """
-    start, images = time.perf_counter(), listed(images)
+    start, items, place = time.perf_counter(), listed(images), _place(model, device)
     mode, seed = checked(Mode, guard, "guard"), checked(Seed, seed, "seed")
-    positions = drawn(len(images), checked(Count, budget, "budget"), seed)
-    with _isolated():
-        torch.manual_seed(seed)  # A Dataset may be random.
+    positions = drawn(len(items), checked(Count, budget, "budget"), seed)
+    with _isolated(seed, place):
         adapter = wrap(model, preprocess, head)
-        setup = _Setup(adapter, method, options, batch_size, image_size, device, precision)
+        setup = _Setup(adapter, method, options, batch_size, image_size, place, precision)
         built, history = setup.method(adapter), list[dict[str, float]]()
-        read = (as_image(cast(Any, images)[index]) for index in progress(positions, "Reading"))
-        pool = list(map(setup.resolution.apply, read))
-        torch.manual_seed(seed)
+        lenient = isinstance(images, str | os.PathLike)
+        pool, skipped = read_pool(items, positions, setup.resolution, lenient)
+    with _isolated(seed, place):
         verdict = fit_guarded(built, pool, {}, mode, history.append)
         adapted = with_weights(model, built.model)
     release_freed_memory()
-    seconds, warnings = time.perf_counter() - start, built.warnings + verdict.warnings
+    seconds, warnings = time.perf_counter() - start, built.warnings + verdict.warnings + skipped
     return _reported(adapted, Report(setup.name, len(pool), seconds, verdict, warnings, history))
 
 
@@ -177,12 +182,12 @@ class Online(Generic[M]):
         device: str | torch.device | None = None,
         precision: Literal["auto", "bf16", "fp32"] = "auto",
     ) -> None:
-        self._original = model
+        self._original, self._place = model, _place(model, device)
         self._mode, self._seed = checked(Mode, guard, "guard"), checked(Seed, seed, "seed")
-        with _isolated():
+        with _isolated(self._seed, self._place):
             adapter = wrap(model, preprocess, head)
             self._setup = _Setup(
-                adapter, method, options, batch_size, image_size, device, precision
+                adapter, method, options, batch_size, image_size, self._place, precision
             )
         if not issubclass(self._setup.kind, OnlineMethod):
             raise InputError(f"method={self._setup.name} needs a whole pool. Use tta.adapt().")
@@ -190,8 +195,7 @@ class Online(Generic[M]):
 
     def reset(self) -> None:
         """Forget every batch so far."""
-        with _isolated():
-            torch.manual_seed(self._seed)
+        with _isolated(self._seed, self._place):
             self._stream = Stream(self._setup.adapter, partial(_started, self._setup), self._mode)
             self._random = torch.get_rng_state()
         self._images, self._seconds = 0, 0.0
@@ -203,9 +207,8 @@ class Online(Generic[M]):
         and the model's own `labels`. Both are for the image's original size.
         """
         start, model = time.perf_counter(), self._setup.adapter
-        with _isolated():
+        with _isolated(self._seed + self._images, self._place):
             originals = list(map(as_image, listed(images)))
-            torch.manual_seed(self._seed + self._images)  # For a GPU's own generator.
             torch.set_rng_state(self._random)
             rows = self._stream.step(list(map(self._setup.resolution.apply, originals)))
             self._random = torch.get_rng_state()
@@ -221,7 +224,7 @@ class Online(Generic[M]):
 
     def model(self) -> M:
         """A frozen copy of the model as it is now, in the class that it came in."""
-        with _isolated():
+        with _isolated(self._seed, self._place):
             method, verdict = self._stream.frozen()
             adapted = with_weights(self._original, method.model)
         return _reported(adapted, self._report(verdict))
@@ -248,7 +251,7 @@ class Online(Generic[M]):
                 f"This is no state of method={self._setup.name} on this network. "
                 "Make Online with the model and method that it was saved from."
             )
-        with _isolated():
+        with _isolated(self._seed, self._place):
             stream = Stream(self._setup.adapter, partial(_started, self._setup), self._mode)
             stream.load_state_dict(state["stream"])
         self._stream, self._random = stream, state["random"].cpu()

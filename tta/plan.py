@@ -29,7 +29,7 @@ class Plan:
         self.settings, architecture = settings, settings.architecture
         if settings.tuning and settings.split != "dev":
             raise InputError("A search chooses by target labels, so it needs split=dev.")
-        self.build_method = prepare(_shortened(settings.method, settings.epoch_share), "method")
+        self.build_method = prepare(shortened(settings.method, settings.epoch_share), "method")
         self.method = cast(type[Method], self.build_method.func)
         self.protocol: Protocol = instantiate(settings.protocol, "protocol")
         self._require_pairing()
@@ -87,12 +87,12 @@ class Plan:
         return fingerprint([stamps(dict.fromkeys(files)), names])
 
 
-def _shortened(options: dict[str, Any], share: float) -> dict[str, Any]:
+def shortened(options: dict[str, Any], share: float) -> dict[str, Any]:
     """A method's options with every number of epochs scaled, and rounded up."""
 
     def scaled(key: str, value: Any) -> Any:
         if key == "epochs" and type(value) is int:
             return math.ceil(value * share)
-        return _shortened(value, share) if isinstance(value, dict) else value
+        return shortened(value, share) if isinstance(value, dict) else value
 
     return {key: scaled(key, value) for key, value in options.items()}

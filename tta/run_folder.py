@@ -48,10 +48,11 @@ def save_weights(
         save_checkpoint(path, model, source.statistics, architecture.definition())
         if model.one_at_a_time:  # No other format has a place for discriminators.
             return
-        is_changed = settings.method["name"] != "source"
-        if architecture.name.startswith(BACKENDS) or (is_changed and not origin.is_file()):
+        is_pretrained = model.blueprint() if source.is_ours else not origin.is_file()
+        is_given = settings.checkpoint and settings.method["name"] != "source"
+        if architecture.name.startswith(BACKENDS) or (is_given and is_pretrained):
             model.export(folder, resolution)
-        elif is_changed and not source.is_ours and origin.suffix.lower() != ".pkl":
+        elif is_given and not source.is_ours and origin.suffix.lower() != ".pkl":
             save_like(origin, source.key, model, folder / "weights")
     except (SafetensorError, RuntimeError) as error:  # As these libraries report a full disk.
         raise OSError(f"Cannot write the weights into {folder}: {error}") from error

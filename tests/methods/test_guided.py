@@ -4,7 +4,15 @@ import torch
 import transformers
 from torch.nn import functional as F
 
-from tests.helpers import build_method, changed, guide_options, random_images, tiny_model, weights
+from tests.helpers import (
+    build_method,
+    changed,
+    guide_options,
+    pixel_model,
+    random_images,
+    tiny_model,
+    weights,
+)
 from tta.errors import InputError
 from tta.methods import guided
 from tta.methods.refinement import Refinement
@@ -127,6 +135,12 @@ def test_relighting_moves_a_frozen_model_towards_its_view_of_relit_images():
     before = distance()
     Relighting(1, None).apply(model, hazy, 4)
     assert distance() < before / 2
+
+
+def test_a_constant_channel_stays_finite_without_an_eps():
+    model, images = pixel_model(torch.nn.BatchNorm2d(3, eps=0)), [torch.zeros(3, 8, 8).byte()]
+    Relighting(1, None).apply(model, images, 1)
+    assert model(images).logits.isfinite().all()
 
 
 @pytest.mark.parametrize("name", ["test", "guided"])

@@ -23,6 +23,7 @@ from tta.protocols.budget import Budget
 def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     checkpoint = run(f"method={'ttt' if method == 'ttt' else 'source'}")[0]["source_model"]
     settings = ["dataset=city2foggy", f"data_root={streets_root}", "image_size=64", "logger=none"]
+    settings.append("guard=off")
 
     if method in ("strong_weak", "htcn"):  # Foggy Cityscapes shares its labels with its source.
         sim10k(streets_root)

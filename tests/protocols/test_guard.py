@@ -91,29 +91,29 @@ def test_a_stream_is_rolled_back_and_still_predicts_well():
 def boxes(count, label=0):
     left = torch.arange(count)[:, None] / 100
     xyxy = torch.cat([left, left * 0, left + 0.01, left * 0 + 1], 1)
-    return [Boxes.detected(xyxy, torch.full((count,), label), torch.ones(count))]
+    return [Boxes.detected(xyxy, torch.full((count,), label), torch.ones(count))] * 4
 
 
 @pytest.mark.parametrize(
     ("plain", "mirrored", "reason"),
     [
         (boxes(50), boxes(50), None),
-        (boxes(5), boxes(5), "finds 5.0 objects"),
+        (boxes(5), boxes(5), "finds 20.0 objects"),
         (boxes(50), boxes(30), "depend more on the view"),
         (boxes(40, label=1), boxes(40, label=1), "keeps only 0%"),
         (boxes(99), boxes(40), "hardly agree"),
     ],
 )
 def test_the_signals_of_a_detector(plain, mirrored, reason):
-    found = damage_in("detection", BoxLook(boxes(40), boxes(40)), BoxLook(plain, mirrored), 0.95)
+    found = damage_in("detection", BoxLook(boxes(40), boxes(40)), BoxLook(plain, mirrored))
     assert found is None if reason is None else reason in found
 
 
 def test_a_segmenter_that_swaps_its_classes_is_damaged():
     mask = (torch.arange(100).view(10, 10) // 50).byte()
-    source, swapped = MaskLook([mask], [mask]), MaskLook([1 - mask], [1 - mask])
-    assert damage_in("segmentation", source, source, 0.95) is None
-    assert "keeps only 0%" in damage_in("segmentation", source, swapped, 0.95)
+    source, swapped = (MaskLook([m] * 4, [m] * 4) for m in (mask, 1 - mask))
+    assert damage_in("segmentation", source, source) is None
+    assert "keeps only 0%" in damage_in("segmentation", source, swapped)
 
 
 def test_only_our_methods_are_rolled_back_on_a_benchmark(run, tmp_path):

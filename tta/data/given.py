@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from tta.data.images import pixels_of, read_image
+from tta.data.images import Resolution, pixels_of, read_image
 from tta.data.unlabelled import unlabelled_images
 from tta.errors import InputError
+from tta.progress import progress
 
 KEYS = ("image", "img")  # Where an item that is a dictionary holds its image.
 
@@ -65,6 +66,23 @@ def listed(images: Any) -> Any:
     if not len(images):
         raise InputError("There are no images.")
     return images
+
+
+def read_pool(
+    items: Any, positions: Sequence[int], resolution: Resolution, lenient: bool
+) -> tuple[list[Tensor], list[str]]:
+    """The images at the working size, and if `lenient` a warning for each that is broken."""
+    pool, problems = [], []
+    for position in progress(positions, "Reading"):
+        try:
+            pool.append(resolution.apply(as_image(items[position])))
+        except InputError as error:
+            if not lenient:
+                raise
+            problems.append(f"Skipped an image. {error}")
+    if not pool:
+        raise InputError(f"None of the images can be read. {problems[0]}")
+    return pool, problems
 
 
 def drawn(count: int, budget: int, seed: int) -> list[int]:

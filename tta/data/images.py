@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from tta.errors import InputError
 from tta.files import atomic, fingerprint, stamps
 
 CACHE_BYTES = 2 * 2**30  # For each set of images; those beyond it are decoded at every use.
+DECODERS = 8
 MAX_PIXELS = 160_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
@@ -174,6 +176,7 @@ class Images:
         self.cache_bytes, self.store = cache_bytes, store
         self._sizes: dict[int, Size] = {}
         self._images: dict[int, Tensor] = {}
+        self._decoding: dict[int, Future[Tensor]] = {}
         self._targets: dict[int, Label] = {}
         self._bytes = 0
 
@@ -193,19 +196,30 @@ class Images:
         return image
 
     def readable(self, indices: Iterable[int]) -> dict[int, Tensor]:
-        found = {}
-        for index in indices:
-            try:
-                found[index] = self[index]
-            except InputError as error:
-                if self.skipped is None:
-                    raise
-                self.skipped[self.samples[index].name] = str(error)
+        """The files are decoded side by side, as many at a time as torch has threads."""
+        found, indices, threads = {}, list(indices), min(torch.get_num_threads(), DECODERS)
+        with ThreadPoolExecutor(threads) as pool:
+            for position, index in enumerate(indices):
+                for ahead in indices[position : position + threads] if threads > 1 else ():
+                    if self._is_file(ahead) and ahead not in self._decoding:
+                        self._decoding[ahead] = pool.submit(read_image, self.samples[ahead].path)
+                try:
+                    found[index] = self[index]
+                except InputError as error:
+                    if self.skipped is None:
+                        raise
+                    self.skipped[self.samples[index].name] = str(error)
         return found
+
+    def _is_file(self, index: int) -> bool:
+        return not (self.store or index in self._images or self.samples[index].pixels)
 
     def _decoded(self, index: int) -> tuple[Tensor, Size]:
         sample = self.samples[index]
-        original = sample.pixels() if sample.pixels else read_image(sample.path)
+        if index in self._decoding:
+            original = self._decoding.pop(index).result()
+        else:
+            original = sample.pixels() if sample.pixels else read_image(sample.path)
         image = self.resolution.apply(original)
         return sample.corrupt(image) if sample.corrupt else image, size_of(original)
 

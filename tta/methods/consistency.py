@@ -10,7 +10,8 @@ from tta.batches import in_order
 from tta.data.augment import rand_augment, rotate_crop
 from tta.models.adapter import Adapter
 
-LOCATIONS = 1024  # Kept for each image, so that the cache does not grow with image size.
+# Locations that are kept for each image, and for the whole pool.
+LOCATIONS, ALL_LOCATIONS = 1024, 2**18
 HIDDEN = 256
 
 
@@ -56,10 +57,11 @@ class AnchoredConsistency:
     ) -> None:
         self.teacher, self.images, self.strong = teacher, images, strong
         self.anchors: list[tuple[Tensor, Tensor]] = []
+        kept = max(1, min(LOCATIONS, ALL_LOCATIONS // len(images)))
         with torch.no_grad():
             for batch in in_order(images, batch_size, "Anchors"):
                 for features in teacher.encode(batch):
-                    places = torch.randperm(len(features))[:LOCATIONS].to(features.device)
+                    places = torch.randperm(len(features))[:kept].to(features.device)
                     self.anchors.append((places, features[places]))
         self.predictor = _predictor(self.anchors[0][1])
         for parameter in self.predictor[-1].parameters():

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from statistics import fmean
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -39,11 +38,12 @@ class Descent:
         self.optimizer = (
             torch.optim.Adam(settings, fused=True)
             if optimizer == "adam"
-            else torch.optim.SGD(settings, momentum=0.9, nesterov=optimizer == "nesterov")
+            else torch.optim.SGD(settings, momentum=0.9, nesterov=optimizer != "sgd", fused=True)
         )
         self.title, self.steps = title, 0
-        self.skipped: list[int] = []
-        self.history: dict[str, list[float]] = defaultdict(list)
+        # Counts and sums stay on the device, so that a step need not wait for it.
+        self.skipped, self.before_skipping = self.parameters[0].new_zeros(2).unbind()
+        self.history: dict[str, Tensor] = {}  # Each loss's sum and count.
 
     def snapshot(self) -> list[Tensor]:
         """A copy of the trained weights as they are now."""
@@ -67,27 +67,33 @@ class Descent:
     def apply(self, losses: Losses, lr: float) -> None:
         """Use the gradients that `losses` have left, unless something is not finite."""
         self.steps += 1
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        trained = [parameter for parameter in self.parameters if parameter.grad is not None]
         values = torch.stack([loss.detach() for loss in losses.values()])
-        if (values.sum() + nn.utils.get_total_norm(gradients)).isfinite():
-            for group in self.optimizer.param_groups:
-                group["lr"] = lr * group["factor"]
-            self.optimizer.step()
-            for name, value in zip(losses, values.tolist(), strict=True):
-                self.history[f"{self.title}/{name}"].append(value)
-        else:
-            self.skipped.append(self.steps)
+        size = nn.utils.get_total_norm([cast(Tensor, parameter.grad) for parameter in trained])
+        is_finite = (values.sum() + size).isfinite().float()
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr * group["factor"]
+        for parameter in trained if isinstance(self.optimizer, torch.optim.SGD) else ():
+            if not self.optimizer.state[parameter]:  # A skipped first step would leave garbage.
+                self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        # A fused optimiser skips the step on this flag, as it does for torch's GradScaler.
+        vars(self.optimizer)["found_inf"] = 1 - is_finite
+        self.optimizer.step()
         self.optimizer.zero_grad()
+        self.skipped = self.skipped + 1 - is_finite
+        self.before_skipping = self.before_skipping + (self.skipped == 0)
+        for name, value in zip(losses, values.nan_to_num() * is_finite, strict=True):
+            self.history[name] = self.history.get(name, 0) + torch.stack([value, is_finite])
 
     def drain(self) -> dict[str, float]:
         """The mean of each loss since the last call."""
-        history, self.history = self.history, defaultdict(list)
-        return {name: fmean(values) for name, values in history.items()}
+        sums, self.history = {name: pair.tolist() for name, pair in self.history.items()}, {}
+        return {f"{self.title}/{name}": total / n for name, (total, n) in sums.items() if n}
 
     def warnings(self) -> list[str]:
         if not self.skipped:
             return []
         return [
-            f"Skipped {len(self.skipped)} of {self.steps} {self.title} steps, first step "
-            f"{self.skipped[0]}, because the loss or its gradient was not finite."
+            f"Skipped {self.skipped:.0f} of {self.steps} {self.title} steps, first step "
+            f"{self.before_skipping + 1:.0f}, because the loss or its gradient was not finite."
         ]

@@ -54,7 +54,7 @@ def _pack(value: Any, seen: set[int]) -> Any:
 def _unpack(own: Any, packed: Any, model: Adapter) -> Any:
     """`own` is what stands in the packed value's place now, if anything."""
     if isinstance(packed, Tensor):
-        return packed.to("cpu" if packed.dtype == torch.uint8 else model.device, copy=True)
+        return packed.to(model.device, copy=True)
     if isinstance(packed, list):
         present = [*(own or ()), *[None] * len(packed)]
         return [_unpack(old, item, model) for old, item in zip(present, packed, strict=False)]

@@ -45,7 +45,8 @@ class T3A(OnlineMethod):
     def settle(self, images: Batch) -> None:
         super().settle(images)
         layer = self.model.class_layer()
-        prototypes = self._prototypes().view_as(layer.weight)
+        prototypes, kernel = self._prototypes(), layer.weight.shape[2:]
+        prototypes = prototypes[..., None, None] / kernel.numel() if kernel else prototypes
         if is_parametrized(layer):
             layer.weight = prototypes + 1e-12  # Weight normalisation cannot hold a row of zeros.
         else:

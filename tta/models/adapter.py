@@ -62,6 +62,8 @@ class Adapter(nn.Module, ABC):
     located: ClassVar[bool] = True  # Whether a row has a place, which paired views must keep.
     family: str = "other"  # Selects a method's defaults.
     first_label: ClassVar[int] = 0  # The number by which its own library knows its first class.
+    layout = torch.channels_last  # The faster one, but a network that calls `view` cannot have it.
+    streams = False  # Whether its rows are predictions, and not kept as a pool's pseudo-labels.
     mean: Tensor
     std: Tensor
 
@@ -91,7 +93,7 @@ class Adapter(nn.Module, ABC):
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to a device, channels-last, and run the heavy parts in `dtype`. Call it once."""
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         self.dtype = dtype
         if device.type == "cpu":
             keep_freed_memory()
@@ -177,12 +179,19 @@ class Adapter(nn.Module, ABC):
         ]
         return torch.stack(losses).sum() / len(images)
 
+    def near(self, images: Sequence[Tensor]) -> list[Tensor]:
+        """The images on the model's device, where they are then augmented too."""
+        if self.device.type != "cuda":
+            return list(images)
+        pinned = (image if image.is_cuda else image.pin_memory() for image in images)
+        return [image.to(self.device, non_blocking=True) for image in pinned]
+
     def stacked(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
         """Each run of equal sizes: where it stands, and its pixels on the device."""
         start = 0
         groups = (list(group) for _, group in groupby(images, key=lambda image: image.shape))
         for group in ([image] for image in images) if self.one_at_a_time else groups:
-            batch = torch.stack(group).to(self.device, memory_format=torch.channels_last)
+            batch = torch.stack(self.near(group)).contiguous(memory_format=self.layout)
             yield slice(start, start + len(batch)), batch
             start += len(batch)
 
@@ -227,8 +236,11 @@ class Adapter(nn.Module, ABC):
     def class_weights(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that turn a row's features into its logits, less the background."""
         layer, count = self.class_layer(), len(self.classes)
-        bias = layer.weight.new_zeros(count) if layer.bias is None else layer.bias
-        return layer.weight.detach().flatten(1)[:count], bias.detach()[:count]
+        weight = layer.weight.detach()
+        weight = weight.transpose(0, 1) if isinstance(layer, nn.ConvTranspose2d) else weight
+        bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach()
+        # A wider kernel counts as it would on a uniform patch.
+        return (weight.sum((2, 3)) if weight.ndim == 4 else weight)[:count], bias[:count]
 
     @abstractmethod
     def class_layer(self) -> Any:

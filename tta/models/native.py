@@ -37,8 +37,6 @@ def _inner(model: Any) -> Any:
 
 
 def wrap(model: nn.Module, preprocess: Preprocess | None, head: str | None) -> Adapter:
-    if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
-        raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
     network: Any = copy_of(_inner(model)).float().eval()
     network.zero_grad()
     if isinstance(network, Adapter):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 Batches = Iterable[Sequence[Tensor]]
+LEAST_EPS = 1e-8  # torchvision's COCO detectors have an eps of 0.
 SHIFT_LAYERS = 5  # Early layers see lighting and weather; later ones also see content.
 
 
@@ -20,7 +21,7 @@ def convert_norms(network: nn.Module) -> nn.Module:
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             # Each library has its own frozen class, with no common base.
-            if isinstance(child, nn.SyncBatchNorm) or "FrozenBatchNorm2d" in type(child).__name__:
+            if type(child) is nn.SyncBatchNorm or "FrozenBatchNorm2d" in type(child).__name__:
                 setattr(parent, name, _plain(child))
     return network
 
@@ -29,6 +30,7 @@ def _plain(layer: Any) -> nn.BatchNorm2d:
     plain = nn.BatchNorm2d(
         len(layer.running_mean), getattr(layer, "eps", 1e-5), affine=layer.weight is not None
     )
+    vars(plain)["_check_input_dim"] = len  # A synchronised layer takes any number of dimensions.
     plain.load_state_dict(plain.state_dict() | layer.state_dict())
     return plain.to(layer.running_mean.device).eval()
 
@@ -166,7 +168,8 @@ def blend_statistics(model: Any, batches: Batches, strength: float, depth: float
     def blend(name: str, measured: Moments) -> None:
         if name in stored and measured.count > 1 and measured.var.isfinite().all():
             layers[name].running_mean.copy_(stored[name].mean.lerp(measured.mean, strength))
-            layers[name].running_var.copy_(stored[name].var.lerp(measured.var, strength))
+            blended = stored[name].var.lerp(measured.var, strength)
+            layers[name].running_var.copy_(blended.clamp(min=LEAST_EPS - layers[name].eps))
 
     measure_statistics(model, batches, blend)
 
@@ -187,9 +190,9 @@ def restate_statistics(network: nn.Module, measured: Mapping[str, Moments]) -> N
         layer = layers[name]
         gain = layer.weight / (layer.running_var + layer.eps).sqrt()
         layer.bias += gain * (moments.mean - layer.running_mean)
-        layer.weight.copy_(gain * (moments.var + layer.eps).sqrt())
         layer.running_mean.copy_(moments.mean)
-        layer.running_var.copy_(moments.var)
+        layer.running_var.copy_(moments.var.clamp(min=LEAST_EPS - layer.eps))
+        layer.weight.copy_(gain * (layer.running_var + layer.eps).sqrt())
         layer.num_batches_tracked += 1
 
 

@@ -53,10 +53,11 @@ class PlainClassifier(Classifier):
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         pixels = _sized(pixels, self.own.fixed_size)
         output, features = with_features(self.class_layer(), self.network, pixels)
-        return logits_in(output), features.flatten(1)
+        return logits_in(output), features.mean((2, 3)) if features.ndim == 4 else features
 
 
 class PlainSegmenter(Segmenter):
+    only_upsamples = False  # Whether the network's output is just its class layer's, enlarged.
     any_size = False  # Whether the network is known to take sizes other than its preprocessing's.
 
     def __init__(
@@ -64,6 +65,11 @@ class PlainSegmenter(Segmenter):
     ) -> None:
         super().__init__(network, "drn", "", head, classes, own.mean, own.std)
         self.own = own
+        if not own.is_whole:
+            raise InputError(
+                "This segmenter's preprocessing crops or pads, so its masks would not fit the "
+                "images. Use one that only resizes."
+            )
 
     def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
         if size is not None and not self.any_size:
@@ -79,10 +85,13 @@ class PlainSegmenter(Segmenter):
     def _outputs(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         pixels = _sized(pixels, None if self.any_size else self.own.fixed_size)
         output, features = with_features(self.class_layer(), self.network, pixels)
-        return self._all_logits(logits_in(output)), features
+        logits = self.class_layer()(features) if self.only_upsamples else logits_in(output)
+        return self._all_logits(logits), features
 
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         logits, features = self._outputs(pixels)
+        if self.streams:
+            return logits, F.adaptive_avg_pool2d(features, logits.shape[2:])  # type: ignore[arg-type]
         sides = zip(features.shape[2:], pixels.shape[2:], strict=True)
         shape: Any = [min(own, max(1, side // FINEST_STRIDE)) for own, side in sides]
         return F.adaptive_avg_pool2d(logits, shape), F.adaptive_avg_pool2d(features, shape)
@@ -112,7 +121,7 @@ def plain_adapter(
         for name, layer in layers.items():
             hook = layer.register_forward_hook(lambda _, __, y, n=name: outputs.update({n: y}))
             undo.enter_context(hook)
-        logits = logits_in(network.eval()(_probe(network, own)))
+        logits = logits_in(_probe(network.eval(), own))
     count = logits.shape[1]
     fitting = [
         name
@@ -128,12 +137,24 @@ def plain_adapter(
     if logits.ndim == 4 and count > 255:
         raise InputError(f"The model has {count} classes, and a mask holds at most 255.")
     names = classes if classes and len(classes) > 1 else list(map(str, range(max(count, 2))))
-    return kinds[logits.ndim == 4](network, fitting[-1], names, own)
+    adapter = kinds[logits.ndim == 4](network, fitting[-1], names, own)
+    if logits.ndim == 4:
+        enlarged = F.interpolate(outputs[fitting[-1]], logits.shape[2:], mode="bilinear")
+        adapter.only_upsamples = enlarged.allclose(logits, atol=1e-5)
+    if not type(network).__module__.startswith(("torchvision.", "transformers.", "timm.")):
+        adapter.layout = torch.contiguous_format
+    return adapter
 
 
-def _probe(network: nn.Module, own: Preprocessed) -> Tensor:
+def _probe(network: nn.Module, own: Preprocessed) -> Any:
     noise = torch.rand(1, 3, *own.fit((400, 300))[::-1], generator=torch.Generator())
-    return noise.to(next(network.parameters()).device)
+    try:
+        return network(noise.to(next(network.parameters()).device))
+    except (RuntimeError, TypeError) as error:
+        raise InputError(
+            f"The model fails on a batch of shape {tuple(noise.shape)}: {error}\n"
+            "If it takes only some sizes, let preprocess resize to one, as Resize((h, w)) does."
+        ) from error
 
 
 def _require_logits(output: Tensor, of_head: Tensor) -> None:

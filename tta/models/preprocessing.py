@@ -3,6 +3,7 @@
 Methods augment uint8 images, so the scaling has to come last and apart.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,8 @@ class Preprocessed(Resolution):
     mean: list[float]
     std: list[float]
     fixed_size: Size | None  # Set if every image comes out the same size.
+    is_whole: bool  # Whether nothing is cropped or padded.
+    digest: str  # Tells two kinds of resizing apart, for caches.
 
     @classmethod
     def of(cls, preprocess: Preprocess) -> "Preprocessed":
@@ -40,12 +43,17 @@ class Preprocessed(Resolution):
                 "the image, or is not linear."
             )
         size, upright = size_of(plain[0]), size_of(_run(preprocess, Image.new("RGB", (320, 480))))
+        ramp = (torch.linspace(0, 127, 300)[:, None] + torch.linspace(0, 128, 400)).byte()
+        seen = _run(preprocess, Image.fromarray(ramp.numpy()).convert("RGB"))
+        corners = torch.stack([seen[:, 0, 0] - black, seen[:, -1, -1] - white]) / (white - black)
         return cls(
             size,
             preprocess=preprocess,
             mean=(black / (black - white)).tolist(),
             std=(1 / (white - black)).tolist(),
             fixed_size=size if size == upright else None,
+            is_whole=bool(corners.abs().max() < 0.03),
+            digest=hashlib.sha256(seen.numpy().tobytes()).hexdigest()[:16],
         )
 
     def fit(self, original: Size) -> Size:

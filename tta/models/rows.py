@@ -47,6 +47,8 @@ class Rows:
 
     def split(self) -> list["Rows"]:
         """The rows of each image, as batches of one."""
+        if self.image_count == 1:
+            return [replace(self, detection_loss=None)]
         ends = self.image.bincount(minlength=self.image_count).cumsum(0).tolist()
         parts = [self[start:end] for start, end in zip([0, *ends], ends, strict=False)]
         return [replace(p, image=torch.zeros_like(p.image), image_count=1) for p in parts]

@@ -16,6 +16,8 @@ from tta.protocols.grants import Unlabelled, granted
 from tta.protocols.guarded import fit_guarded
 from tta.protocols.scoring import evaluate
 
+SCORED_BYTES = 2**27  # Scored images that are kept between the passes before and after.
+
 log = logging.getLogger(__name__)
 
 
@@ -26,11 +28,15 @@ class Budget(Protocol):
     def run(self, trial: Trial) -> Outcome:
         """The model of the last step is scored, so target labels choose nothing."""
         method, benchmark = trial.build(trial.model), trial.benchmark
-        pool, scored = trial.images(trial.split.adapt), trial.images(trial.split.scored)
+        pool, scored = (
+            trial.images(trial.split.adapt),
+            trial.images(trial.split.scored, SCORED_BYTES),
+        )
         whole_pool = getattr(method, "whole_pool", False)
         images: Any = Unlabelled.of(pool)
         if not whole_pool and not isinstance(method, Source):
-            images = list(pool.readable(progress(range(len(pool)), "Reading")).values())
+            parts = progress(torch.arange(len(pool)).split(trial.batch_size), "Reading")
+            images = [image for part in parts for image in pool.readable(part.tolist()).values()]
             trial.require_images(images)
         log.info("Adapting on %d images, then predicting %d.", len(images), len(scored))
         grants = granted(trial, method, pool)

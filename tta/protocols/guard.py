@@ -14,7 +14,7 @@ from tta.models.adapter import Adapter
 from tta.protocols.agreement import LOOKS, Look
 
 PROBES = {"classification": 128, "detection": 16, "segmentation": 16}  # Images that are examined.
-FEWEST = {"classification": 4, "detection": 1, "segmentation": 1}
+FEWEST = 4  # Fewer images say nothing about a model that was trained on them, or a classifier.
 MASK_SIZE = (120, 88)
 
 # Each of these is a share of the source model's value.
@@ -59,17 +59,17 @@ class Guard:
         signals = {"kept": source.kept_by(look)}
         for name in ("variety", "steadiness", "confidence"):
             signals |= {name: getattr(look, name)(), f"source_{name}": getattr(source, name)()}
-        damage = damage_in(self.task, source, look, STEADINESS if trained else KEPT)
+        damage = damage_in(self.task, source, look, trained)
         return Finding(damage, {k: round(v, 3) for k, v in signals.items() if math.isfinite(v)})
 
 
-def damage_in(task: str, source: Look, look: Look, share: float) -> str | None:
+def damage_in(task: str, source: Look, look: Look, trained: bool = True) -> str | None:
     """Disagreeing with the source is no damage where the source itself sees next to nothing."""
     kept, steadiness, variety = source.kept_by(look), look.steadiness(), look.variety()
     is_blind, noise = source.variety() < BLIND * variety, source.noise()
     least, excuse = UNREFERENCED[task]
-    if len(look.plain) < FEWEST[task]:
-        return f"under {FEWEST[task]} images cannot show that a classifier is sound"
+    if len(look.plain) < FEWEST and (trained or task == "classification"):
+        return f"under {FEWEST} images cannot show that it is sound"
     if variety < (VARIETY - noise) * source.variety():
         things = "objects" if task == "detection" else "classes"
         return f"it finds {variety:.1f} {things} where the source finds {source.variety():.1f}"
@@ -77,7 +77,7 @@ def damage_in(task: str, source: Look, look: Look, share: float) -> str | None:
         return "its predictions on two views of an image hardly agree"
     if is_blind:
         return None
-    if steadiness < share * source.steadiness() - noise:
+    if steadiness < (STEADINESS if trained else KEPT) * source.steadiness() - noise:
         return "its predictions depend more on the view than the source's do"
     if kept < KEPT * source.steadiness() - noise:
         return f"it keeps only {kept:.0%} of the source's steady predictions"

@@ -91,6 +91,8 @@ def fit_guarded(
     with watch:
         guard = None if mode == "off" else Guard(method.model, images, method.batch_size)
         fallbacks = [deepcopy(method.model)] if mode == "enforce" else []
+    if isinstance(images, list):
+        images = method.model.near(images)
     epochs = 0
     for epochs, values in enumerate(method.fit(images, **grants), 1):
         log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
@@ -115,20 +117,22 @@ class Stream:
     def __init__(
         self, source: Adapter, begin: Callable[[Adapter], OnlineMethod], mode: Mode
     ) -> None:
-        self.source, self.begin, self.method = source, begin, begin(deepcopy(source))
+        source.streams = True
+        self.source, self.method = source, begin(deepcopy(source))
         self.mode: Mode = "off" if isinstance(self.method, Source) else mode
         size = self.method.batch_size
         self.recent: deque[Tensor] = deque(maxlen=max(RECENT_BATCHES * size, PROBES[source.task]))
-        self.healthy: dict[str, Any] | None = None
+        self.healthy = capture(self.method) if self.mode == "enforce" else {}
         self.seen = self.due = 0  # Images since the start or the last rollback.
         self.verdict, self.watch = Verdict(self.mode), Stopwatch()
 
     def step(self, images: Batch, run: Callable[[OnlineMethod, Batch], Rows] | None = None) -> Rows:
         """A batch after which the model is found damaged gets the source's predictions."""
+        images = self.source.near(images)
         rows = run(self.method, images) if run else self.method.step(images)
         self.recent.extend(images)
         self.seen += len(images)
-        if self.mode != "enforce" or self.seen < self.due or self._is_young():
+        if self.mode != "enforce" or self.seen < self.due or len(self.recent) < FEWEST:
             return rows
         with self.watch, torch.no_grad():
             guard = self._guard()
@@ -142,9 +146,6 @@ class Stream:
             self.due = self.seen + min(self.seen, PROBES_APART * PROBES[self.source.task])
         return rows
 
-    def _is_young(self) -> bool:
-        return len(self.recent) < FEWEST[self.source.task]
-
     def _guard(self) -> Guard:
         latest = list(self.recent)[-PROBES[self.source.task] :]
         return Guard(self.source, latest, self.method.batch_size)
@@ -154,26 +155,31 @@ class Stream:
         self.verdict = replace(new, reason=new.reason or old.reason, rollbacks=old.rollbacks)
 
     def _roll_back(self) -> None:
-        if self.healthy:
-            restore(self.method, self.healthy)
-        else:
-            self.method = self.begin(deepcopy(self.source))
+        restore(self.method, self.healthy)
         self.seen = self.due = 0
         self.verdict = replace(self.verdict, rollbacks=self.verdict.rollbacks + 1)
 
     def frozen(self) -> tuple[OnlineMethod, Verdict]:
         """A copy of the method, whose model is fit to predict on its own."""
         method, verdict = deepcopy(self.method), self.verdict
-        if self.recent:
-            method.settle(list(self.recent)[-RECENT_BATCHES * method.batch_size :])
+        self._settle(method)
         if self.recent and self.mode != "off":
             with self.watch:
-                self._note(finding := self._guard().examine(method.model))
-            verdict = self.verdict
-            if finding.damage and self.mode == "enforce":
-                method.model = deepcopy(self.source)
-                verdict = replace(verdict, returned="source", rollbacks=verdict.rollbacks + 1)
+                guard = self._guard()
+                self._note(finding := guard.examine(method.model))
+                verdict = self.verdict
+                if finding.damage and self.mode == "enforce":
+                    restore(method, self.healthy)
+                    self._settle(method)
+                    is_healthy = not guard.examine(method.model).damage
+                    method.model = method.model if is_healthy else deepcopy(self.source)
+                    returned: Any = "earlier" if is_healthy else "source"
+                    verdict = replace(verdict, returned=returned, rollbacks=verdict.rollbacks + 1)
         return method, replace(verdict, seconds=self.watch.seconds)
+
+    def _settle(self, method: OnlineMethod) -> None:
+        if self.recent:
+            method.settle(list(self.recent)[-RECENT_BATCHES * method.batch_size :])
 
     def state_dict(self) -> dict[str, Any]:
         counts = {"seen": self.seen, "due": self.due, "verdict": vars(self.verdict).copy()}
@@ -183,5 +189,5 @@ class Stream:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         restore(self.method, state["method"])
         self.healthy, self.seen, self.due = state["healthy"], state["seen"], state["due"]
-        self.recent.extend(image.cpu() for image in state["recent"])
+        self.recent.extend(self.source.near(state["recent"]))
         self.verdict = replace(Verdict(**state["verdict"]), mode=self.mode)

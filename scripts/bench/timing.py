@@ -1,0 +1,99 @@
+"""Timing cases in turn, each in a process of its own, so that each has its own peak memory."""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import threading
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from tta.progress import progress
+from tta.report.tables import Table
+
+# A stack belongs to the first part that has one of its files, or functions.
+PARTS = {
+    "backward": ("torch/autograd/graph.py",),
+    "forward": ("tta/models/adapter.py", "tta/models/guide.py"),
+    "augmentation": ("tta/data/augment.py", "tta/methods/views.py"),
+    "decoding": ("read_image", "_decoded", "readable", "as_image"),
+    "scoring": ("tta/protocols/scoring.py", "tta/metrics/"),
+}
+SAMPLE_SECONDS = 0.004
+
+
+@dataclass(frozen=True)
+class Work:
+    run: Callable[[], Any]
+    images: int = 0
+    warm_up: bool = True
+
+
+Case = Callable[[], Work]  # What a case does before it returns is not timed.
+Groups = Iterator[tuple[str, Mapping[str, Case]]]
+_cases: dict[str, Case] = {}  # Reaches the forked processes without being pickled.
+
+
+def _sample(parts: Counter[str], thread: int, stop: threading.Event) -> None:
+    last = time.perf_counter()
+    while not stop.wait(SAMPLE_SECONDS):
+        frames = traceback.walk_stack(sys._current_frames()[thread])
+        stack = " ".join(f"{f.f_code.co_filename} {f.f_code.co_name}" for f, _ in frames)
+        part = next((p for p, marks in PARTS.items() if any(m in stack for m in marks)), "other")
+        parts[part] += (now := time.perf_counter()) - last
+        last = now
+
+
+def _wait_for_gpu() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def _measure(name: str) -> tuple[float, int, float, Counter[str]]:
+    work, parts, stop = _cases[name](), Counter[str](), threading.Event()
+    if work.warm_up:
+        work.run()
+    sampler = threading.Thread(
+        target=_sample, args=(parts, threading.get_ident(), stop), daemon=True
+    )
+    _wait_for_gpu()
+    sampler.start()
+    start = time.perf_counter()
+    work.run()
+    _wait_for_gpu()
+    seconds = time.perf_counter() - start
+    stop.set()
+    sampler.join()
+    own, child = (resource.getrusage(w) for w in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    peak = (child.ru_maxrss or own.ru_maxrss) / (2**30 if sys.platform == "darwin" else 2**20)
+    return seconds, work.images, peak, parts
+
+
+def compare(title: str, cases: Mapping[str, Case], rounds: int) -> str:
+    _cases.update(cases)
+    found: dict[str, list[Any]] = {name: [] for name in cases}
+    for name in progress([*cases] * rounds, title, unit="case"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+            found[name].append(process.submit(_measure, name).result())
+    rows = []
+    for name, runs in found.items():
+        seconds, images, peaks, samples = zip(*runs, strict=True)
+        median, parts = statistics.median(seconds), sum(samples, Counter[str]())
+        passes, total = parts["forward"] + parts["backward"], parts.total()
+        rows.append(
+            [
+                *(name, f"{median:.2f}", f"{min(seconds):.2f}-{max(seconds):.2f}"),
+                *(f"{images[0] / median:.1f}" if images[0] else "", f"{max(peaks):.2f}"),
+                *(f"{parts[part] / total:.0%}" if parts[part] else "" for part in PARTS),
+                f"{total / passes:.2f}" if passes else "",
+            ]
+        )
+    header = ["", "Seconds", "Range", "Images/s", "GiB", *PARTS, "All/passes"]
+    return Table("bench", title, header, rows).text()
