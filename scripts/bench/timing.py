@@ -92,7 +92,7 @@ def compare(title: str, cases: Mapping[str, Case], rounds: int) -> str:
                 *(name, f"{median:.2f}", f"{min(seconds):.2f}-{max(seconds):.2f}"),
                 *(f"{images[0] / median:.1f}" if images[0] else "", f"{max(peaks):.2f}"),
                 *(f"{parts[part] / total:.0%}" if parts[part] else "" for part in PARTS),
-                f"{total / passes:.2f}" if passes else "",
+                f"{total / passes:.2f}" if parts["forward"] > total / 20 else "",
             ]
         )
     header = ["", "Seconds", "Range", "Images/s", "GiB", *PARTS, "All/passes"]

@@ -14,14 +14,19 @@ from tta.models.adapter import Adapter
 from tta.protocols.agreement import LOOKS, Look
 
 PROBES = {"classification": 128, "detection": 16, "segmentation": 16}  # Images that are examined.
-FEWEST = 4  # Fewer images say nothing about a model that was trained on them, or a classifier.
+FEWEST = 4  # Fewer images say nothing about a model.
 MASK_SIZE = (120, 88)
 
 # Each of these is a share of the source model's value.
-VARIETY, STEADINESS, KEPT, CONFIDENCE = 0.7, 0.95, 0.85, 0.85
+VARIETY, STEADINESS, KEPT, CONFIDENCE = 0.9, 0.95, 0.85, 0.85
+LEAST_KEPT = 0.55
 BLIND = 0.6  # A source with less than this share of the adapted model's variety is no reference.
 # Without a reference: the least steadiness, unless the model keeps the second share.
-UNREFERENCED = {"classification": (0.21, 0.55), "detection": (0.62, 2), "segmentation": (0.42, 2)}
+UNREFERENCED = {
+    "classification": (0.21, LEAST_KEPT),
+    "detection": (0.62, 2),
+    "segmentation": (0.42, 2),
+}
 
 
 @dataclass(frozen=True)
@@ -68,21 +73,21 @@ def damage_in(task: str, source: Look, look: Look, trained: bool = True) -> str 
     kept, steadiness, variety = source.kept_by(look), look.steadiness(), look.variety()
     is_blind, noise = source.variety() < BLIND * variety, source.noise()
     least, excuse = UNREFERENCED[task]
-    if len(look.plain) < FEWEST and (trained or task == "classification"):
+    if len(look.plain) < FEWEST:
         return f"under {FEWEST} images cannot show that it is sound"
     if variety < (VARIETY - noise) * source.variety():
         things = "objects" if task == "detection" else "classes"
         return f"it finds {variety:.1f} {things} where the source finds {source.variety():.1f}"
     if (is_blind or task == "classification") and steadiness < least and not kept >= excuse:
         return "its predictions on two views of an image hardly agree"
+    if look.confidence() < CONFIDENCE * source.confidence():
+        return "it is less sure of new views than the source is"
     if is_blind:
         return None
     if steadiness < (STEADINESS if trained else KEPT) * source.steadiness() - noise:
         return "its predictions depend more on the view than the source's do"
-    if kept < KEPT * source.steadiness() - noise:
+    if kept < max(KEPT * source.steadiness(), LEAST_KEPT) - noise:
         return f"it keeps only {kept:.0%} of the source's steady predictions"
-    if look.confidence() < CONFIDENCE * source.confidence():
-        return "it is less sure of new views than the source is"
     return None
 
 

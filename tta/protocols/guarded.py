@@ -21,6 +21,7 @@ from tta.protocols.guard import FEWEST, PROBES, Finding, Guard
 
 Mode = Literal["enforce", "watch", "off"]
 RECENT_BATCHES = 4  # Those whose statistics are stored with a stream's weights.
+FEWEST_FOR_EARLIER = 16  # The statistics of fewer images are no safe state to return to.
 PROBES_APART = 12  # A settled stream is examined once in this many times the probe's images.
 RETURNED = {"earlier": "the last healthy state", "source": "the source weights"}
 
@@ -97,7 +98,7 @@ def fit_guarded(
     for epochs, values in enumerate(method.fit(images, **grants), 1):
         log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
         record(values)
-        if epochs == 1 and fallbacks:
+        if epochs == 1 and fallbacks and len(images) >= FEWEST_FOR_EARLIER:
             with watch:
                 fallbacks.append(deepcopy(method.model))
     if guard is None:
@@ -105,7 +106,8 @@ def fit_guarded(
     with watch:
         verdict = Verdict.of(mode, guard.examine(method.model))
         if verdict.reason and fallbacks:
-            is_healthy = epochs > 1 and not guard.examine(fallbacks[1], trained=False).damage
+            has_earlier = epochs > 1 and len(fallbacks) > 1
+            is_healthy = has_earlier and not guard.examine(fallbacks[1], trained=False).damage
             method.model = fallbacks[is_healthy]
             verdict = replace(verdict, returned="earlier" if is_healthy else "source", rollbacks=1)
     return replace(verdict, seconds=watch.seconds)
