@@ -7,6 +7,8 @@ fixed. Rows count by how much they are foreground, or a detector would learn to 
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import PositiveFloat
+
 from tta.methods.alignment import Alignment
 from tta.methods.base import Epochs, Schedule
 from tta.methods.descent import Losses
@@ -19,6 +21,7 @@ class Tent(Learner):
     """Lower the entropy of predictions by tuning the scales and shifts of norm layers."""
 
     alignment: Alignment
+    pool_lr: PositiveFloat | None = None  # Replaces `lr` on a pool, where statistics are fixed.
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(images)
@@ -29,4 +32,5 @@ class Tent(Learner):
             return self.losses([images[index] for index in batch])[1]
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        yield from self.descend(self.make_descent(), losses, images, Schedule(self.epochs, self.lr))
+        schedule = Schedule(self.epochs, self.pool_lr or self.lr)
+        yield from self.descend(self.make_descent(), losses, images, schedule)

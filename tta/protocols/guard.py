@@ -18,7 +18,8 @@ FEWEST = 4  # Fewer images say nothing about a model.
 MASK_SIZE = (120, 88)
 
 # Each of these is a share of the source model's value.
-VARIETY, STEADINESS, KEPT, CONFIDENCE = 0.9, 0.95, 0.85, 0.85
+STEADINESS, KEPT, CONFIDENCE = 0.95, 0.85, 0.85
+VARIETY = {"classification": 0.9, "detection": 0.7, "segmentation": 0.9}  # Duplicates may go.
 LEAST_KEPT = 0.55
 BLIND = 0.6  # A source with less than this share of the adapted model's variety is no reference.
 # Without a reference: the least steadiness, unless the model keeps the second share.
@@ -75,7 +76,7 @@ def damage_in(task: str, source: Look, look: Look, trained: bool = True) -> str 
     least, excuse = UNREFERENCED[task]
     if len(look.plain) < FEWEST:
         return f"under {FEWEST} images cannot show that it is sound"
-    if variety < (VARIETY - noise) * source.variety():
+    if variety < (VARIETY[task] - noise) * source.variety():
         things = "objects" if task == "detection" else "classes"
         return f"it finds {variety:.1f} {things} where the source finds {source.variety():.1f}"
     if (is_blind or task == "classification") and steadiness < least and not kept >= excuse:
