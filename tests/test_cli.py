@@ -60,7 +60,8 @@ def test_a_failed_job_is_marked_and_the_next_one_runs(sweep):
     exits = [r.exit.exit_code for job in jobs for r in wandb_records(job) if r.HasField("exit")]
     assert exits == [0, 1, 0]
     assert process.stdout.count("difference") == 2
-    assert ["Method", "Uses", "Source", "n=2", "n=3"] in map(str.split, process.stdout.splitlines())
+    header = ["Method", "Uses", "Source", "n=2", "n=3", "Rolled", "back"]
+    assert header in map(str.split, process.stdout.splitlines())
     assert "Runs that did not finish" in process.stdout
 
 

@@ -59,9 +59,9 @@ def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
         replace(frame, label=lambda _, path=frame.path: (read_image(path)[0] > 160).byte())
         for frame in frames
     ]
-    benchmark = Benchmark("segmentation", "ab", [], frames[:3], frames[3:])
+    benchmark = Benchmark("segmentation", "ab", [], frames[:4], frames[4:])
     tent = partial(Tent, batch_size=1, alignment=Alignment(0), optimizer="adam", lr=0.5, epochs=3)
-    split = Split([], frames[:3], frames[3:])
+    split = Split([], frames[:4], frames[4:])
     trial = Trial(model, tent, benchmark, split, Resolution(128), 1, 0, tmp_path, print)
     outcome = Budget().run(trial)
     assert outcome.source.scores["miou"] > 99

@@ -97,11 +97,15 @@ class Adapter(nn.Module, ABC):
         self.dtype = dtype
         if device.type == "cpu":
             keep_freed_memory()
+            self._tune_for_cpu()
         if dtype != torch.float32:
             for module in self.heavy_modules():
                 set_precision(module, device.type, dtype, reduced=True)
             set_precision(self.class_layer(), device.type, dtype, reduced=False)
         return self
+
+    def _tune_for_cpu(self) -> None:
+        """Replace weightless layers that are slow on a CPU by ones that give the same."""
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout. Norm layers have their own switch, `norms.batch_statistics`."""

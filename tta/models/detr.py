@@ -25,6 +25,7 @@ from tta.models import hf
 from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
 from tta.models.rows import Rows
+from tta.models.sampling import RowAttention
 from tta.models.weight_names import Weights, renamed
 
 Family = Literal["detr", "deformable_detr"]
@@ -106,8 +107,16 @@ class DetrAdapter(Adapter):
     def heavy_modules(self) -> Sequence[nn.Module]:
         core = self.network.model
         if self.deformable:  # Its attention computes coordinates, which need all their bits.
-            return [core.backbone.model, *(layer.mlp for layer in core.encoder.layers)]
+            plain = [m for a in self._deformable_layers() for m in (a.value_proj, a.output_proj)]
+            return [core.backbone.model, *(layer.mlp for layer in core.encoder.layers), *plain]
         return [core.backbone.model, core.input_projection, core.encoder, core.decoder]
+
+    def _deformable_layers(self) -> list[Any]:
+        return [layer for layer in self.network.modules() if hasattr(layer, "sampling_offsets")]
+
+    def _tune_for_cpu(self) -> None:
+        for layer in self._deformable_layers():
+            layer.attn = RowAttention()
 
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
         maps = self.network.model.backbone.model(pixels)

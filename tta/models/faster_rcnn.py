@@ -19,6 +19,7 @@ from tta.data.samples import Boxes, Size
 from tta.errors import InputError
 from tta.models.backbones import Backbone
 from tta.models.proposals import Maps, ProposalDetector
+from tta.models.sampling import RowRoIAlign
 
 
 class FasterRCNNAdapter(ProposalDetector):
@@ -43,6 +44,10 @@ class FasterRCNNAdapter(ProposalDetector):
 
     def heavy_modules(self) -> Sequence[nn.Module]:
         return self.network.backbone, self.network.rpn.head.conv, self.network.roi_heads.box_head
+
+    def _tune_for_cpu(self) -> None:
+        if RowRoIAlign.can_replace(pool := self.network.roi_heads.box_roi_pool):
+            self.network.roi_heads.box_roi_pool = RowRoIAlign(pool)
 
     def _image_list(self, padded: Tensor, shapes: list[tuple[int, int]]) -> ImageList:
         return ImageList(padded, shapes)
