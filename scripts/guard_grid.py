@@ -27,15 +27,16 @@ from tta.protocols.scoring import evaluate, headline_metric
 from tta.report.loggers import Logger
 from tta.report.tables import Table
 
-BLUR = "corruption=motion_blur severity=2"
+SEED = 1  # The guard's limits were set on runs with seed 0 and other corruptions.
+NOISE = "corruption=gaussian_noise severity=1"
 SETTINGS = {
     "dataset=pacs": [
         "dataset.target=photo",
         "dataset.target=art_painting",
         "dataset.target=sketch",
     ],
-    "dataset=camvid_boxes": ["dataset.target=day", f"dataset.target=day {BLUR}", ""],
-    "dataset=camvid_masks": ["dataset.target=day", f"dataset.target=day {BLUR}", ""],
+    "dataset=camvid_boxes": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
+    "dataset=camvid_masks": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
     "dataset=coco2dawn": [""],
 }
 MOST_SCORED = {"classification": 1024, "detection": 96, "segmentation": 96}
@@ -70,7 +71,7 @@ def pool_of(plan: Plan, kind: str) -> list[Sample]:
 
 def measure(options: str, case: tuple[str, int, str, int], source: float | None) -> dict[str, Any]:
     name, budget, kind, factor = case
-    (config,) = jobs_of([*options.split(), f"method={name}"])
+    (config,) = jobs_of([*options.split(), f"method={name}", f"seed={SEED}"])
     for stage in ("teacher", "student"):
         config["method"][stage]["lr"] *= factor
     plan = Plan(settings := checked(Settings, config, ""))
@@ -86,7 +87,7 @@ def measure(options: str, case: tuple[str, int, str, int], source: float | None)
     source = score(model) if source is None else source
     method = plan.build_method(model, batch_size=settings.batch_size)
     pool = list(Images(pool_of(plan, kind)[:budget], resolution))
-    torch.manual_seed(0)
+    torch.manual_seed(SEED)
     start = time.perf_counter()
     verdict = fit_guarded(method, pool, {}, "enforce", lambda values: None)
     seconds, unguarded = time.perf_counter() - start, score(model)

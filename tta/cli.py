@@ -1,5 +1,6 @@
 """The command line. No other module imports Hydra, and torch loads only once a run starts."""
 
+import gc
 import os
 import re
 import shlex
@@ -32,6 +33,7 @@ PATH_OPTIONS = (
     *("architecture.model.config", "method.translated_source", "method.translated_target"),
 )
 NAME_OPTIONS = ("dataset.classes", "dataset.drop", "checkpoint_classes")
+GC_THRESHOLD = 50_000  # At Python's own, collecting takes a fifth of the time that imports do.
 
 register_resolvers()
 
@@ -128,6 +130,7 @@ def check_data() -> None:
 
 def _run(job: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
+    gc.set_threshold(GC_THRESHOLD)
     sys.argv[1:] = map(_quote_path, sys.argv[1:])
     try:
         refuse_credentials(sys.argv[1:])

@@ -9,6 +9,7 @@ from tests.helpers import build_method, changed, random_images, tiny_model, weig
 from tta.errors import InputError
 from tta.methods import deyo
 from tta.methods.banks import Bank
+from tta.methods.cotta import random_places
 from tta.methods.csfda import reliable
 from tta.methods.losses import dispersion, info_nce
 from tta.methods.rotta import Memory
@@ -165,6 +166,13 @@ def test_views_move_no_pixel_of_a_model_whose_rows_have_places(view):
 
     assert corners(True) == {True}
     assert False in corners(False)
+
+
+@pytest.mark.parametrize("chance", [0, 0.01, 0.5, 1])
+def test_cotta_restores_each_weight_with_the_given_chance(chance):
+    torch.manual_seed(0)
+    places = random_places(torch.empty(400, 500), chance).unique()
+    assert len(places) / 200_000 == pytest.approx(chance, rel=0.05)
 
 
 def test_a_model_with_one_class_is_refused_by_a_clustering_method():

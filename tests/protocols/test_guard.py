@@ -75,6 +75,11 @@ def test_changing_most_predictions_of_a_blind_source_is_no_damage():
     assert bias == [0, 0, 0] and report.guard.verdict == "healthy"
 
 
+def test_an_unchanged_model_is_healthy_however_few_the_images():
+    assert not adapt(colour_model(), [[0, 0, 0]], budget=1)[1].rolled_back
+    assert adapt(colour_model(), [[1, 1, 1]], budget=1)[1].rolled_back
+
+
 def test_a_watching_guard_only_tells():
     bias, report = adapt(colour_model(), [[99, 0, 0]], guard="watch")
     assert bias == [99, 0, 0] and report.guard.verdict == "damaged" and not report.rolled_back

@@ -102,4 +102,4 @@ def corrupt(image: Tensor, condition: Condition, seed: object) -> Tensor:
         )
     finally:
         np.random.set_state(state)
-    return torch.from_numpy(pixels).permute(2, 0, 1)
+    return torch.tensor(pixels).permute(2, 0, 1)

@@ -1,9 +1,11 @@
 """CoTTA (Wang et al., CVPR 2022), https://arxiv.org/abs/2203.13591."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
 from pydantic import PositiveInt
+from torch import Tensor
 
 from tta.methods.descent import Losses
 from tta.methods.losses import symmetric_cross_entropy
@@ -46,9 +48,13 @@ class CoTTA(MeanTeacher):
 
     def learn(self, images: Batch) -> Rows:
         rows = super().learn(images)
-        with torch.no_grad():
-            for own, source in zip(
-                self.student.parameters(), self.source.parameters(), strict=True
-            ):
-                own.copy_(source.where(torch.rand_like(own) < self.restore, own))
+        for own, source in zip(self.student.parameters(), self.source.parameters(), strict=True):
+            places = random_places(own, self.restore)
+            own.detach().put_(places, source.take(places))
         return rows
+
+
+def random_places(weight: Tensor, chance: float) -> Tensor:
+    """Flat positions, each drawn at least once with this chance. A coin for each is far slower."""
+    draws = torch.poisson(torch.tensor(-math.log1p(-min(chance, 1 - 1e-6)) * weight.numel()))
+    return torch.randint(weight.numel(), (int(draws),), device=weight.device)

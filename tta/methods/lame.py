@@ -44,7 +44,8 @@ class LAME(OnlineMethod):
         return rows.with_classes(log_probs, positions)
 
     def _affinity(self, features: Tensor) -> Tensor:
-        distances = torch.cdist(features, features, compute_mode="donot_use_mm_for_euclid_dist")
+        exact = features.double()  # In fp32, a matrix product loses the small distances.
+        distances = torch.cdist(exact, exact).float()
         width = distances.kthvalue(min(self.neighbours, len(features))).values.mean()
         return (-((distances / width.clamp(min=1e-12)) ** 2) / 2).exp()
 

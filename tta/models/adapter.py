@@ -14,7 +14,7 @@ from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
 from tta.errors import InputError
 from tta.models.allocator import keep_freed_memory
-from tta.models.norms import batch_norms, convert_norms
+from tta.models.norms import Reached, batch_norms, convert_norms
 from tta.models.precision import set_precision
 from tta.models.rows import Rows
 
@@ -35,10 +35,6 @@ class Seen:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
-
-
-class _Reached(Exception):
-    """Ends a forward pass early."""
 
 
 def with_features(
@@ -156,11 +152,11 @@ class Adapter(nn.Module, ABC):
 
         def stop(module: nn.Module, inputs: Any, output: Tensor) -> None:
             maps.append(output.float())
-            raise _Reached
+            raise Reached
 
         with self.stages()[stage].register_forward_hook(stop):
             for _, pixels in self._batches(images):
-                with suppress(_Reached):
+                with suppress(Reached):
                     self._encode(pixels)
         return maps
 

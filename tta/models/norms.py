@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 Batches = Iterable[Sequence[Tensor]]
 LEAST_EPS = 1e-8  # torchvision's COCO detectors have an eps of 0.
 SHIFT_LAYERS = 5  # Early layers see lighting and weather; later ones also see content.
+
+
+class Reached(Exception):
+    """Ends a forward pass early."""
 
 
 def convert_norms(network: nn.Module) -> nn.Module:
@@ -150,7 +154,8 @@ def measure_statistics(
         for name, layer in batch_norms(model.network).items():
             undo.enter_context(layer.register_forward_pre_hook(partial(observe, name)))
         for batch in batches:
-            model.encode(batch)
+            with suppress(Reached):
+                model.encode(batch)
     return {name: moments for name, moments in measured.items() if moments.count > 1}
 
 
@@ -201,9 +206,16 @@ def measure_shift(model: Any, batches: Batches) -> float:
 
     It is the median over channels, averaged over the first layers.
     """
-    stored = stored_statistics(model.network)
-    shifts = []
-    for name, pool in list(measure_statistics(model, batches).items())[:SHIFT_LAYERS]:
+    stored, met, shifts = stored_statistics(model.network), set[str](), []
+
+    def stop_early(name: str, measured: Moments) -> None:
+        met.add(name)
+        if met.issuperset(list(stored)[:SHIFT_LAYERS]):
+            met.clear()
+            raise Reached
+
+    singly = ([image] for batch in batches for image in batch)
+    for name, pool in list(measure_statistics(model, singly, stop_early).items())[:SHIFT_LAYERS]:
         a, b = pool.var + 1e-5, stored[name].var + 1e-5
         gap = (pool.mean - stored[name].mean) ** 2
         shifts.append(float((((a + gap) / b + (b + gap) / a - 2) / 2).median()))

@@ -36,7 +36,7 @@ class RowRoIAlign(nn.Module):
         self.pool = pool
 
     @staticmethod
-    def can_replace(pool: nn.Module) -> bool:
+    def can_replace(pool: Any) -> bool:
         return type(pool) is MultiScaleRoIAlign and pool.sampling_ratio > 0
 
     def forward(

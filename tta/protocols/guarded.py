@@ -76,6 +76,11 @@ class Stopwatch:
         self.seconds += time.perf_counter()
 
 
+def _are_equal(one: Adapter, other: Adapter) -> bool:
+    own, others = one.state_dict(), other.state_dict()
+    return own.keys() == others.keys() and all(own[name].equal(others[name]) for name in own)
+
+
 def fit_guarded(
     method: Method,
     images: Any,
@@ -90,22 +95,24 @@ def fit_guarded(
     """
     mode, watch = "off" if isinstance(method, Source) else mode, Stopwatch()
     with watch:
-        guard = None if mode == "off" else Guard(method.model, images, method.batch_size)
-        fallbacks = [deepcopy(method.model)] if mode == "enforce" else []
+        fallbacks = [] if mode == "off" else [deepcopy(method.model)]
     if isinstance(images, list):
         images = method.model.near(images)
     epochs = 0
     for epochs, values in enumerate(method.fit(images, **grants), 1):
         log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
         record(values)
-        if epochs == 1 and fallbacks and len(images) >= FEWEST_FOR_EARLIER:
+        if epochs == 1 and mode == "enforce" and len(images) >= FEWEST_FOR_EARLIER:
             with watch:
                 fallbacks.append(deepcopy(method.model))
-    if guard is None:
+    if mode == "off":
         return Verdict(mode)
+    if _are_equal(fallbacks[0], method.model):
+        return Verdict(mode, "healthy", seconds=watch.seconds)
     with watch:
+        guard = Guard(fallbacks[0], images, method.batch_size)
         verdict = Verdict.of(mode, guard.examine(method.model))
-        if verdict.reason and fallbacks:
+        if verdict.reason and mode == "enforce":
             has_earlier = epochs > 1 and len(fallbacks) > 1
             is_healthy = has_earlier and not guard.examine(fallbacks[1], trained=False).damage
             method.model = fallbacks[is_healthy]
