@@ -60,8 +60,8 @@ class Classifier(Adapter):
         logits, features = self._run(pixels)
         count = len(pixels)
         image = torch.arange(count, device=self.device)
-        whole = logits.new_tensor([0, 0, 1, 1]).expand(count, 4)
-        rows = Rows(logits, "softmax", image, count, whole, features=features)
+        whole = (torch.arange(4, device=self.device) // 2).to(logits).expand(count, 4)
+        rows = Rows(logits, "softmax", image, count, whole, features=features, counts=[1] * count)
         return rows if like is None else rows[like.image]
 
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:

@@ -147,6 +147,7 @@ class DetrAdapter(Adapter):
             boxes.detach(),
             boxes[:, None],
             output.last_hidden_state.flatten(0, 1),
+            counts=[output.logits.shape[1]] * len(pixels),
         )
         if like is None:
             return rows

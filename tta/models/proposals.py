@@ -54,7 +54,8 @@ class ProposalDetector(Adapter):
 
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         images, maps = self._maps(pixels)
-        scale, detection_loss = pixels.new_tensor(size_of(pixels) * 2), None
+        scale = torch.tensor(size_of(pixels) * 2).to(pixels, non_blocking=True)
+        detection_loss = None
         if like is None:
             with torch.no_grad():
                 proposals = self._propose(images, maps)
@@ -63,8 +64,8 @@ class ProposalDetector(Adapter):
         if confident := self._confident(like, size_of(pixels), CONFIDENT):
             detection_loss = self._proposal_loss(images, maps, confident, size_of(pixels))
         features, logits, boxes = self._heads(images, maps, proposals)
-        counts = torch.tensor([len(regions) for regions in proposals], device=self.device)
-        image, regions = torch.repeat_interleave(counts), torch.cat(proposals) / scale
+        counts, regions = list(map(len, proposals)), torch.cat(proposals) / scale
+        image = torch.repeat_interleave(torch.tensor(counts)).to(self.device, non_blocking=True)
         return Rows(
             logits,
             "background",
@@ -74,6 +75,7 @@ class ProposalDetector(Adapter):
             boxes / scale,
             features,
             detection_loss,
+            counts,
         )
 
     def decode(self, rows: Rows, size: Size) -> Boxes:

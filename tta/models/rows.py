@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import torch
@@ -33,6 +34,8 @@ class Rows:
     # For paired rows with gradients: the detector's own loss on the other side's confident
     # detections. It trains what pairing bypasses: the RPN, or which query claims an object.
     detection_loss: Tensor | None = None
+    # Each image's number of rows, where that is known without waiting for a GPU.
+    counts: Sequence[int] | None = None
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -43,14 +46,19 @@ class Rows:
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Rows":
         fields = {name: getattr(self, name) for name in _PER_ROW}
         changed = {name: change(field) for name, field in fields.items() if field is not None}
-        return replace(self, detection_loss=None, **changed)  # type: ignore[arg-type]
+        return replace(self, detection_loss=None, counts=None, **changed)  # type: ignore[arg-type]
+
+    def _counts(self) -> Sequence[int]:
+        if self.image_count == 1:
+            return [len(self)]
+        return self.counts or self.image.bincount(minlength=self.image_count).tolist()
 
     def split(self) -> list["Rows"]:
         """The rows of each image, as batches of one."""
         if self.image_count == 1:
             return [replace(self, detection_loss=None)]
-        ends = self.image.bincount(minlength=self.image_count).cumsum(0).tolist()
-        parts = [self[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        ends = accumulate(self._counts(), initial=0)
+        parts = [self[start:end] for start, end in pairwise(ends)]
         return [replace(p, image=torch.zeros_like(p.image), image_count=1) for p in parts]
 
     @staticmethod
@@ -68,15 +76,18 @@ class Rows:
         losses = [p.detection_loss * p.image_count for p in parts if p.detection_loss is not None]
         if losses:
             fields["detection_loss"] = torch.stack(losses).sum() / count
-        return replace(parts[0], image_count=count, **fields)  # type: ignore[arg-type]
+        counts = [number for part in parts for number in part._counts()]
+        return replace(parts[0], image_count=count, counts=counts, **fields)  # type: ignore[arg-type]
 
     def detach(self) -> "Rows":
-        return self._map(Tensor.detach)
+        return replace(self._map(Tensor.detach), counts=self.counts)
 
     def occupied(self) -> tuple[list[int], "Rows"]:
         """The images that have rows, and these rows as a batch of those images alone."""
         images, renumbered = self.image.unique(return_inverse=True)
-        return images.tolist(), replace(self, image=renumbered, image_count=len(images))
+        return images.tolist(), replace(
+            self, image=renumbered, image_count=len(images), counts=None
+        )
 
     def showing(self) -> Tensor:
         """`(N,)`: whether each row more likely shows something than not."""

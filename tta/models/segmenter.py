@@ -91,7 +91,7 @@ class Segmenter(Adapter):
 
 def cell_rows(logits: Tensor, features: Tensor | None = None) -> Rows:
     """A row for each location of `(images, channels, h, w)` maps."""
-    cells, count = _cells(*logits.shape[-2:]).to(logits.device), len(logits)
+    cells, count = _cells(*logits.shape[-2:]).to(logits.device, non_blocking=True), len(logits)
     return Rows(
         logits.permute(0, 2, 3, 1).flatten(0, 2),
         "softmax",
@@ -99,6 +99,7 @@ def cell_rows(logits: Tensor, features: Tensor | None = None) -> Rows:
         count,
         cells.repeat(count, 1),
         features=None if features is None else features.permute(0, 2, 3, 1).flatten(0, 2),
+        counts=[len(cells)] * count,
     )
 
 
