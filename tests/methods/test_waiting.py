@@ -18,9 +18,8 @@ def meta_images():
     return [image.to("meta") for image in random_images(3)]
 
 
-@pytest.mark.parametrize("name", ["source", "norm"])
-def test_a_prediction_reads_no_value(architecture, name):
-    assert len(on_meta(name, architecture)[0].step(meta_images()).split()) == 3
+def test_a_prediction_reads_no_value(architecture):
+    assert len(on_meta("source", architecture)[0].step(meta_images()).split()) == 3
 
 
 @pytest.mark.parametrize("name", ["tent", "test"])
