@@ -107,6 +107,8 @@ def boxes(count, label=0):
         (boxes(50), boxes(30), "depend more on the view"),
         (boxes(40, label=1), boxes(40, label=1), "keeps only 0%"),
         (boxes(99), boxes(40), "hardly agree"),
+        (boxes(99), boxes(99), None),
+        (boxes(99, label=1), boxes(99, label=1), "keeps only 0%"),
     ],
 )
 def test_the_signals_of_a_detector(plain, mirrored, reason):

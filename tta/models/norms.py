@@ -24,8 +24,8 @@ def convert_norms(network: nn.Module) -> nn.Module:
     """Replace frozen and synchronised BatchNorm by the plain layer, keeping outputs and names."""
     for parent in list(network.modules()):
         for name, child in parent.named_children():
-            # Each library has its own frozen class, with no common base.
-            if type(child) is nn.SyncBatchNorm or "FrozenBatchNorm2d" in type(child).__name__:
+            # Each library has its own classes. timm's SyncBatchNormAct also activates, and stays.
+            if type(child).__name__.endswith(("SyncBatchNorm", "FrozenBatchNorm2d")):
                 setattr(parent, name, _plain(child))
     return network
 

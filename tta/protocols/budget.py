@@ -38,7 +38,8 @@ class Budget(Protocol):
             parts = progress(torch.arange(len(pool)).split(trial.batch_size), "Reading")
             images = [image for part in parts for image in pool.readable(part.tolist()).values()]
             trial.require_images(images)
-        log.info("Adapting on %d images, then predicting %d.", len(images), len(scored))
+        if not isinstance(method, Source):
+            log.info("Adapting on %d images, then predicting %d.", len(images), len(scored))
         grants = granted(trial, method, pool)
 
         start = time.perf_counter()

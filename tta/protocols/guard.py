@@ -83,11 +83,12 @@ def damage_in(task: str, source: Look, look: Look, trained: bool = True) -> str 
         return "its predictions on two views of an image hardly agree"
     if look.confidence() < CONFIDENCE * source.confidence():
         return "it is less sure of new views than the source is"
-    if is_blind:
+    if is_blind and task != "detection":  # A blind detector misses objects, but its finds hold.
         return None
-    if steadiness < (STEADINESS if trained else KEPT) * source.steadiness() - noise:
+    reference = 0 if is_blind else source.steadiness()
+    if steadiness < (STEADINESS if trained else KEPT) * reference - noise:
         return "its predictions depend more on the view than the source's do"
-    if kept < max(KEPT * source.steadiness(), LEAST_KEPT) - noise:
+    if kept < max(KEPT * reference, LEAST_KEPT) - noise:
         return f"it keeps only {kept:.0%} of the source's steady predictions"
     return None
 

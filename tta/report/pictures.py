@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
+from torchvision.ops import nms
 
 from tta.data.samples import IGNORE, Boxes, Category, Label
 from tta.files import atomic
@@ -54,16 +55,21 @@ def panel(image: Tensor, label: Label, truth: Label, classes: Sequence[str]) -> 
     for box in label[label.crowd].pixels(size).tolist():
         draw.rectangle(box, outline=CROWD)
     shown = label[(label.scores >= MIN_SCORE) & ~label.crowd & ~are_ignored(label, truth)]
-    columns = shown.pixels(size).tolist(), shown.labels.tolist(), are_correct(shown, truth).tolist()
-    for box, index, correct in zip(*columns, strict=True):
+    columns = shown.scores, shown.pixels(size), shown.labels, are_correct(shown, truth)
+    names: list[tuple[tuple[float, float], str, str]] = []
+    for _, box, index, correct in sorted(zip(*(c.tolist() for c in columns), strict=True)):
         colour = LABELLED if label is truth else CORRECT if correct else WRONG
         if colour == WRONG:
             _dashed(draw, box, colour, 2)
         else:
             draw.rectangle(box, outline=colour, width=2)
         if box[2] - box[0] >= font.getlength(classes[index]):
-            corner = (box[0] + 3, box[1] + 1)
-            draw.text(corner, classes[index], colour, font, stroke_width=1, stroke_fill="black")
+            names.insert(0, ((box[0] + 3, box[1] + 1), classes[index], colour))
+    places = torch.tensor([draw.textbbox(corner, name, font) for corner, name, _ in names])
+    # Of names that would overlap, only that of the surest box is written.
+    for kept in nms(places.view(-1, 4).float(), -torch.arange(len(names)).float(), 0):
+        corner, name, colour = names[kept]
+        draw.text(corner, name, colour, font, stroke_width=1, stroke_fill="black")
     return picture
 
 
