@@ -27,17 +27,17 @@ from tta.protocols.scoring import evaluate, headline_metric
 from tta.report.loggers import Logger
 from tta.report.tables import Table
 
-SEED = 1  # The guard's limits were set on runs with seed 0 and other corruptions.
 NOISE = "corruption=gaussian_noise severity=1"
+# No run with these seeds has set a limit of the guard.
 SETTINGS = {
-    "dataset=pacs": [
+    "dataset=pacs seed=1": [
         "dataset.target=photo",
         "dataset.target=art_painting",
         "dataset.target=sketch",
     ],
-    "dataset=camvid_boxes": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
-    "dataset=camvid_masks": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
-    "dataset=coco2dawn": [""],
+    "dataset=camvid_boxes seed=2": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
+    "dataset=camvid_masks seed=1": ["dataset.target=day", f"dataset.target=day {NOISE}", ""],
+    "dataset=coco2dawn seed=2": [""],
 }
 MOST_SCORED = {"classification": 1024, "detection": 96, "segmentation": 96}
 UNRELATED = "pacs/art_painting/house"  # PACS itself gets CamVid's streets instead.
@@ -71,7 +71,7 @@ def pool_of(plan: Plan, kind: str) -> list[Sample]:
 
 def measure(options: str, case: tuple[str, int, str, int], source: float | None) -> dict[str, Any]:
     name, budget, kind, factor = case
-    (config,) = jobs_of([*options.split(), f"method={name}", f"seed={SEED}"])
+    (config,) = jobs_of([*options.split(), f"method={name}"])
     for stage in ("teacher", "student"):
         config["method"][stage]["lr"] *= factor
     plan = Plan(settings := checked(Settings, config, ""))
@@ -87,7 +87,7 @@ def measure(options: str, case: tuple[str, int, str, int], source: float | None)
     source = score(model) if source is None else source
     method = plan.build_method(model, batch_size=settings.batch_size)
     pool = list(Images(pool_of(plan, kind)[:budget], resolution))
-    torch.manual_seed(SEED)
+    torch.manual_seed(settings.seed)
     start = time.perf_counter()
     verdict = fit_guarded(method, pool, {}, "enforce", lambda values: None)
     seconds, unguarded = time.perf_counter() - start, score(model)
@@ -108,7 +108,9 @@ def summary(records: list[dict[str, Any]]) -> str:
             counts.append(sum(r["guard"]["rollbacks"] for r in own))
             worst = [f"{min(pair[n] for pair in gains):+.1f}" for n in (0, 1)]
             kept = sum(pair[1] for pair in helped) / sum(pair[0] for pair in helped)
-            rows.append([dataset[8:] or "All", *map(str, counts), *worst, f"{kept:.0%}"])
+            rows.append(
+                [dataset[8:].partition(" ")[0] or "All", *map(str, counts), *worst, f"{kept:.0%}"]
+            )
     header = ["Dataset", "Runs", "Harmed", "Harmed, guarded", "Rollbacks"]
     return Table(
         "guard", "The guard", [*header, "Worst", "Worst, guarded", "Gain kept"], rows

@@ -20,11 +20,11 @@ MASK_SIZE = (120, 88)
 # Each of these is a share of the source model's value.
 STEADINESS, KEPT, CONFIDENCE = 0.95, 0.85, 0.85
 VARIETY = {"classification": 0.9, "detection": 0.7, "segmentation": 0.9}  # Duplicates may go.
-LEAST_KEPT = 0.55
+LEAST_KEPT = {"classification": 0.55, "detection": 0.7, "segmentation": 0.55}
 BLIND = 0.6  # A source with less than this share of the adapted model's variety is no reference.
 # Without a reference: the least steadiness, unless the model keeps the second share.
 UNREFERENCED = {
-    "classification": (0.21, LEAST_KEPT),
+    "classification": (0.21, LEAST_KEPT["classification"]),
     "detection": (0.62, 2),
     "segmentation": (0.42, 2),
 }
@@ -88,7 +88,7 @@ def damage_in(task: str, source: Look, look: Look, trained: bool = True) -> str 
     reference = 0 if is_blind else source.steadiness()
     if steadiness < (STEADINESS if trained else KEPT) * reference - noise:
         return "its predictions depend more on the view than the source's do"
-    if kept < max(KEPT * reference, LEAST_KEPT) - noise:
+    if kept < max(KEPT * reference, LEAST_KEPT[task]) - noise:
         return f"it keeps only {kept:.0%} of the source's steady predictions"
     return None
 
