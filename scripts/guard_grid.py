@@ -107,7 +107,7 @@ def summary(records: list[dict[str, Any]]) -> str:
             counts = [len(own), *(sum(pair[n] < -2 for pair in gains) for n in (0, 1))]
             counts.append(sum(r["guard"]["rollbacks"] for r in own))
             worst = [f"{min(pair[n] for pair in gains):+.1f}" for n in (0, 1)]
-            kept = sum(pair[1] for pair in helped) / sum(pair[0] for pair in helped)
+            kept = sum(map(min, helped)) / sum(pair[0] for pair in helped)
             rows.append(
                 [dataset[8:].partition(" ")[0] or "All", *map(str, counts), *worst, f"{kept:.0%}"]
             )
