@@ -2,8 +2,9 @@
 
 import math
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -73,10 +74,15 @@ def algorithm_1(student: Adapter, images: list[Tensor], epochs: int) -> list[flo
     return minimise(encoder, consistency) + minimise(list(student.parameters()), distillation)
 
 
-def our_test(model: Adapter, architecture: str, images: list[Tensor], epochs: int) -> list[float]:
+@cache
+def printed_settings(architecture: str, epochs: int) -> dict[str, Any]:
     stages = (f"method.{stage}.epochs={epochs}" for stage in ("teacher", "student"))
     options = f"architecture={architecture}", "method.batch_statistics=false", *stages
-    config = config_of("method=test_paper", *options)["method"]
+    return config_of("method=test_paper", *options)["method"]
+
+
+def our_test(model: Adapter, architecture: str, images: list[Tensor], epochs: int) -> list[float]:
+    config = printed_settings(architecture, epochs)
     epochs_logged = list(instantiate(config, model=model, batch_size=BATCH).fit(images))[1:]
     return [sum(v for k, v in values.items() if "epoch" not in k) for values in epochs_logged]
 
@@ -92,9 +98,9 @@ def plain(architecture: str) -> Adapter:
 def self_training(architecture: str, size: Size, precision: str | None) -> Work:
     images = pictures(BATCH, size)
     if precision is None:
-        return Work(partial(algorithm_1, plain(architecture), images, 3), warm_up=False)
+        return Work(partial(algorithm_1, plain(architecture), images, 3))
     model = placed(architecture, precision)
-    return Work(partial(our_test, model, architecture, images, 3), warm_up=False)
+    return Work(partial(our_test, model, architecture, images, 3))
 
 
 def supervised(

@@ -109,3 +109,20 @@ def test_drn_decodes_as_its_transposed_convolution():
     native = model.network((images[0][None] - model.mean) / model.std)[0].argmax(0)
     assert len(native.unique()) > 1
     assert (model.decode(model(images), (96, 64)) == native).float().mean() > 0.999
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_recomputing_activations_keeps_the_gradients(paired):
+    model, images = tiny_model("deformable_detr"), random_images(3)
+    like = model(images).detach() if paired else None
+
+    def gradient(most_pixels):
+        model.most_pixels, passes = most_pixels, []
+        with model.network.register_forward_pre_hook(lambda *_: passes.append(1)):
+            loss = model(images, like).entropy().sum()
+            (slope,) = torch.autograd.grad(loss, next(model.encoder().parameters()))
+        return slope, len(passes)
+
+    (kept, once), (recomputed, often) = gradient(1e9), gradient(1)
+    torch.testing.assert_close(recomputed, kept, atol=1e-3 * float(kept.abs().max()), rtol=0)
+    assert once <= 3 and often == 6

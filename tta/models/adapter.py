@@ -1,14 +1,16 @@
 """The interface between methods and model families."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
@@ -18,6 +20,7 @@ from tta.models.norms import Reached, batch_norms, convert_norms
 from tta.models.precision import set_precision
 from tta.models.rows import Rows
 
+T = TypeVar("T")
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 STAGE_NAMES = (
@@ -60,6 +63,7 @@ class Adapter(nn.Module, ABC):
     first_label: ClassVar[int] = 0  # The number by which its own library knows its first class.
     layout = torch.channels_last  # The faster one, but a network that calls `view` cannot have it.
     streams = False  # Whether its rows are predictions, and not kept as a pool's pseudo-labels.
+    most_pixels = math.inf  # Of a batch whose activations are all kept for the backward pass.
     mean: Tensor
     std: Tensor
 
@@ -117,12 +121,11 @@ class Adapter(nn.Module, ABC):
         With `like`, row i of the result describes the same region or object as row i of `like`.
         """
         wanted = None if like is None else like.split()
-        return Rows.join(
-            [
-                self._forward(pixels, None if wanted is None else Rows.join(wanted[part]))
-                for part, pixels in self._batches(images)
-            ]
-        )
+
+        def run(part: slice, pixels: Tensor) -> Rows:
+            return self._forward(pixels, None if wanted is None else Rows.join(wanted[part]))
+
+        return Rows.join(self._passes(images, run))
 
     def encode(self, images: Sequence[Tensor]) -> list[Tensor]:
         """The encoder's output for each image, as `(locations, channels)`."""
@@ -173,11 +176,11 @@ class Adapter(nn.Module, ABC):
 
     def loss(self, images: Sequence[Tensor], targets: Sequence[Label]) -> Tensor:
         """The family's own supervised loss."""
-        losses = [
-            self._loss(pixels, [target.to(self.device) for target in targets[part]]) * len(pixels)
-            for part, pixels in self._batches(images)
-        ]
-        return torch.stack(losses).sum() / len(images)
+
+        def run(part: slice, pixels: Tensor) -> Tensor:
+            return self._loss(pixels, [own.to(self.device) for own in targets[part]]) * len(pixels)
+
+        return torch.stack(self._passes(images, run)).sum() / len(images)
 
     def near(self, images: Sequence[Tensor]) -> list[Tensor]:
         """The images on the model's device, where they are then augmented too."""
@@ -199,6 +202,17 @@ class Adapter(nn.Module, ABC):
         self.seen.images += len(images)
         for part, batch in self.stacked(images):
             yield part, (batch - self.mean) / self.std
+
+    def _passes(self, images: Sequence[Tensor], run: Callable[[slice, Tensor], T]) -> list[T]:
+        """Beyond `most_pixels`, each image's activations are made again in the backward pass."""
+        size = sum(image[0].numel() for image in images)
+        if size <= self.most_pixels or len(images) == 1 or not torch.is_grad_enabled():
+            return [run(part, pixels) for part, pixels in self._batches(images)]
+        return [
+            checkpoint(run, slice(number, number + 1), pixels, use_reentrant=False)
+            for number, image in enumerate(images)
+            for _, pixels in self._batches([image])
+        ]
 
     def _confident(self, like: Rows | None, size: Size, threshold: float) -> list[Any] | None:
         """A detector's targets for `Rows.detection_loss`, if that loss is wanted."""

@@ -30,6 +30,7 @@ from tta.models.weight_names import Weights, renamed
 
 Family = Literal["detr", "deformable_detr"]
 DETECTIONS = 100
+LAYER_PIXELS = 8e6  # Deformable encoder layers keep about 6 GiB for this many pixels in all.
 CONFIDENT = {"detr": 0.7, "deformable_detr": 0.35}  # The focal loss leaves scores low.
 
 # From fundamentalvision/Deformable-DETR's names to those of transformers.
@@ -69,6 +70,8 @@ class DetrAdapter(Adapter):
         super().__init__(network, [config.id2label[index] for index in range(config.num_labels)])
         self.family = config.model_type
         self.deformable = self.family == "deformable_detr"
+        if self.deformable:
+            self.most_pixels = LAYER_PIXELS / max(config.encoder_layers, 1)
 
     def blueprint(self) -> dict[str, Any]:
         return self.network.config.to_dict() | {"_name_or_path": ""}
