@@ -4,7 +4,7 @@ from math import log
 import pytest
 import torch
 
-from tta.methods.distillation import average, distillation_losses, rebalance
+from tta.methods.distillation import average, distillation_losses, rebalance, scaled_view
 from tta.models.rows import Rows
 
 
@@ -43,3 +43,8 @@ def test_rebalancing_divides_by_a_power_of_the_pool_mean():
     assert rebalance(pool, 0.5)[0].probs().item() == pytest.approx(
         lifted / (lifted + 0.7 / 0.8**0.5)
     )
+
+
+@pytest.mark.parametrize(("side", "expected"), [(320, 400), (720, 800), (1024, 1024)])
+def test_views_are_enlarged_up_to_a_short_side_of_800(side, expected):
+    assert scaled_view(torch.zeros(3, side, 2 * side, dtype=torch.uint8), 1.25).shape[1] == expected

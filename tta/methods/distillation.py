@@ -18,6 +18,10 @@ LARGEST_SIDE = 800  # Views are enlarged no further: few models are trained beyo
 RAREST = 1e-3  # Rebalancing lifts no class more than one of this frequency.
 
 
+def scaled_view(image: Tensor, scale: float) -> Tensor:
+    return rescale(image, min(scale, max(1, LARGEST_SIDE / min(size_of(image)))))
+
+
 @torch.no_grad()
 def pseudo_labels(
     voters: Sequence[tuple[Adapter, Sequence[Tensor]]], scales: Sequence[float]
@@ -29,7 +33,7 @@ def pseudo_labels(
     """
     views: list[Rows] = []
     for (model, images), (number, scale) in product(voters, enumerate(scales)):
-        scaled = [rescale(i, min(scale, max(1, LARGEST_SIDE / min(size_of(i))))) for i in images]
+        scaled = [scaled_view(image, scale) for image in images]
         if number % 2:
             views.append(model([image.flip(-1) for image in scaled], views[0].mirror()).mirror())
         else:

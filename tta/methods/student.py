@@ -11,11 +11,11 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import equalize
 
 from tta.batches import in_order
-from tta.data.augment import Photometric, Scales, coin, rescale, uniform
+from tta.data.augment import Photometric, Scales, coin, uniform
 from tta.methods.alignment import SHIFT_IMAGES, Alignment, shift_of
 from tta.methods.base import Epochs, Method, Schedule, trainable
 from tta.methods.descent import Descent, Losses
-from tta.methods.distillation import distillation_losses, pseudo_labels, rebalance
+from tta.methods.distillation import distillation_losses, pseudo_labels, rebalance, scaled_view
 from tta.methods.relighting import Relighting
 from tta.models import norms
 from tta.models.adapter import Adapter
@@ -100,7 +100,7 @@ class SelfTraining(Method):
         def losses(batch: list[int]) -> Losses:
             scale, views, targets = uniform(stage.scales), [], []
             for index in batch:
-                view = stage.strong(rescale(images[index], scale))
+                view = stage.strong(scaled_view(images[index], scale))
                 flipped = stage.flip and coin()
                 views.append(view.flip(-1) if flipped else view)
                 targets.append(labels[index].mirror() if flipped else labels[index])
