@@ -60,6 +60,7 @@ class Classifier(Adapter):
         logits, features = self._run(pixels)
         count = len(pixels)
         image = torch.arange(count, device=self.device)
+        # The box (0, 0, 1, 1), made on the device: copying it there would wait for a GPU.
         whole = (torch.arange(4, device=self.device) // 2).to(logits).expand(count, 4)
         rows = Rows(logits, "softmax", image, count, whole, features=features, counts=[1] * count)
         return rows if like is None else rows[like.image]

@@ -25,6 +25,8 @@ def _neighbours(position: Tensor, length: Tensor, dim: int) -> Axis:
 
 
 def _weighted_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """One sum for each position in the first three dimensions of `rows` and `weights`."""
+    rows, weights = (values.flatten(3).flatten(0, 2) for values in (rows, weights))
     return F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
 
 
@@ -62,7 +64,7 @@ class RowRoIAlign(nn.Module):
         rows = lines[:, :, None, :, None] + xs[:, None, :, None]
         weights = y_weights[:, :, None, :, None] * x_weights[:, None, :, None]
         table = torch.cat([one.permute(0, 2, 3, 1).flatten(0, 2) for one in levels])
-        pooled = _weighted_rows(table, *(t.flatten(3).flatten(0, 2) for t in (rows, weights)))
+        pooled = _weighted_rows(table, rows, weights)
         return pooled.view(len(corners), height, width, table.shape[1]).permute(0, 3, 1, 2)
 
     def _bins(self, ends: Tensor, length: Tensor, bins: int) -> Axis:
@@ -103,5 +105,4 @@ class RowAttention(nn.Module):
         y_weights = y_weights * attention.flatten(3)[..., None, :]
         weights = y_weights[..., None, :] * x_weights[..., None, :, :]
         table = values.transpose(1, 2).flatten(0, 2)
-        summed = _weighted_rows(table, *(t.flatten(3).flatten(0, 2) for t in (rows, weights)))
-        return summed.view(count, places.shape[1], -1)
+        return _weighted_rows(table, rows, weights).view(count, places.shape[1], -1)
