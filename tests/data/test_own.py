@@ -16,7 +16,8 @@ from tests.data.layouts import SIZE, deep_png, stripes, voc, write
 from tests.helpers import REPOSITORY, class_tree, compose, load, save_image, tiny_model
 from tta import experiment
 from tta.data.checks import inspect
-from tta.data.images import Images, Resolution, read_image, read_label, read_size
+from tta.data.decoding import read_image, read_size
+from tta.data.images import Images, Resolution, read_label
 from tta.data.samples import IGNORE
 from tta.errors import InputError
 

@@ -5,8 +5,9 @@ from PIL import Image
 
 from tta.data import camvid, cityscapes
 from tta.data.dawn import coco2dawn
+from tta.data.decoding import read_image
 from tta.data.driving import city2foggy
-from tta.data.images import Images, Resolution, read_image
+from tta.data.images import Images, Resolution
 from tta.data.names import ClassIndex
 from tta.data.samples import IGNORE, Boxes
 from tta.data.scenes import draw_scene

@@ -7,8 +7,9 @@ from safetensors.torch import load_file
 
 from tests.data.layouts import sim10k
 from tests.helpers import METHODS, changed, pixel_model
+from tta.data.decoding import read_image
 from tta.data.driving import city2foggy
-from tta.data.images import Resolution, read_image
+from tta.data.images import Resolution
 from tta.data.samples import Benchmark
 from tta.data.splits import Split
 from tta.methods.alignment import Alignment

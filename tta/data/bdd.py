@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 from tta.data.cityscapes import OBJECTS
-from tta.data.folders import list_images
 from tta.data.images import check_frame
 from tta.data.indexes import BoxIndex
 from tta.data.objects import Object
 from tta.data.samples import Boxes, Fault, Sample, Size
+from tta.data.walk import list_images
 from tta.errors import InputError
 from tta.files import read_json
 

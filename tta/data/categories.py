@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tta.data.folders import IMAGE_SUFFIXES, OTHER_IMAGE_SUFFIXES, ImageFinder, list_images
+from tta.data.folders import ImageFinder
 from tta.data.names import ClassIndex
 from tta.data.samples import Category, Fault, Sample
+from tta.data.walk import IMAGE_SUFFIXES, list_images
 from tta.errors import InputError, some
 from tta.files import read_text
 
 # A path may hold spaces and commas, so it is the suffix that ends it.
-_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES + OTHER_IMAGE_SUFFIXES))
+_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 _LABEL = r'"([^"]*)"|([^",;\t]*)'
 _LINE = re.compile(rf'"?(.+(?:{_SUFFIX}))"?(?:[\s,;]+(?:{_LABEL}))?[\s,;]*', re.IGNORECASE)
 NOT_A_PAIR = "is not an image's path and then its label, with nothing else."

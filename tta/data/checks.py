@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tta.data.images import read_label, verify_image
+from tta.data.decoding import verify_image
+from tta.data.images import read_label
 from tta.data.samples import IGNORE, Benchmark, Boxes, Category, Fault, Label, Sample, files_of
 from tta.errors import InputError
 from tta.files import fingerprint, stamps, write_json

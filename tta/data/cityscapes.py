@@ -9,8 +9,9 @@ from pathlib import Path
 
 from scipy import ndimage
 
+from tta.data.decoding import read_size
 from tta.data.folders import list_samples
-from tta.data.images import check_frame, read_size
+from tta.data.images import check_frame
 from tta.data.indexes import BoxIndex
 from tta.data.masks import IdTable, read_mask
 from tta.data.names import ClassIndex

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tta.data.folders import ImageFinder, list_images
+from tta.data.folders import ImageFinder
 from tta.data.images import check_frame
 from tta.data.names import ClassIndex, plain
 from tta.data.objects import checked_boxes
 from tta.data.samples import Boxes, Fault, Sample, Size
+from tta.data.walk import list_images
 from tta.errors import InputError, some
 from tta.files import read_json
 

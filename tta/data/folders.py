@@ -1,19 +1,16 @@
 """Finding a dataset's files, and pairing images with their labels."""
 
-import glob
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
 from tta.data.samples import Fault, Label, Sample, Size
+from tta.data.walk import list_images
 from tta.errors import InputError, some
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
-# Images that cannot be decoded here are listed too, so that they are refused and not passed over.
-OTHER_IMAGE_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jfif", ".jp2", ".jxl", ".pgm", ".ppm")
 LabelReader = Callable[[Path, Size], Label]
 
 
@@ -26,21 +23,6 @@ def require_folders(folders: Iterable[Path], origin: str) -> None:
             f"These data folders are missing:{listed}\n{origin}\n"
             "If the data lies elsewhere, set data_root=DIR or TTA_DATA."
         )
-
-
-def list_files(folder: Path, suffixes: Container[str], pattern: str = "**") -> list[str]:
-    """Paths within `folder`, in order, without hidden files and what archivers leave behind."""
-    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (it follows links)
-    wanted = (name for name in names if name[name.rfind(".") :].lower() in suffixes)
-    found = (name.replace(os.sep, "/") for name in wanted if "__MACOSX" not in name)
-    return sorted(found, key=lambda name: name.split("/"))
-
-
-def list_images(folder: Path, pattern: str = "**") -> list[str]:
-    if not (names := list_files(folder, IMAGE_SUFFIXES + OTHER_IMAGE_SUFFIXES, pattern)):
-        where = folder if pattern == "**" else folder / pattern
-        raise InputError(f"There is no image in {where.absolute()}. Check the path.")
-    return names
 
 
 def list_samples(

@@ -9,11 +9,12 @@ import yaml
 
 from tta.data.categories import NOT_A_PAIR, list_entries, read_class_folders, read_image_list
 from tta.data.coco import CocoFile
-from tta.data.folders import list_files, list_images, pair_by_name
+from tta.data.folders import pair_by_name
 from tta.data.masks import IdTable
 from tta.data.names import ClassIndex, distinct
 from tta.data.samples import IGNORE, Boxes, Sample, Task
 from tta.data.voc import read_voc, voc_names
+from tta.data.walk import list_files, list_images
 from tta.data.yolo import NAMES_FILES, find_names_file, read_yolo
 from tta.errors import InputError
 from tta.files import MAX_IMAGE_LABEL_BYTES, read_text

@@ -11,7 +11,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from tta.data.images import Resolution, pixels_of, read_image
+from tta.data.decoding import pixels_of, read_image
+from tta.data.images import Resolution
 from tta.data.unlabelled import unlabelled_images
 from tta.errors import InputError
 from tta.progress import progress

@@ -8,7 +8,8 @@ import torch
 from PIL import ImageOps
 from torch import Tensor
 
-from tta.data.images import check_frame, opened
+from tta.data.decoding import opened
+from tta.data.images import check_frame
 from tta.data.samples import IGNORE, Size
 from tta.errors import InputError
 

@@ -6,7 +6,8 @@ from torch import Tensor
 from torchvision.io import decode_image
 
 from tta.data.cityscapes import CLASSES, TRAIN_IDS
-from tta.data.images import check_frame, read_size, resize_mask
+from tta.data.decoding import read_size
+from tta.data.images import check_frame, resize_mask
 from tta.data.masks import IdTable, read_mask
 from tta.data.samples import Size
 from tta.errors import InputError

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tta.data.folders import list_images
 from tta.data.samples import Benchmark, Label, Sample, Size, Task
+from tta.data.walk import list_images
 from tta.errors import InputError
 from tta.options import Count, Folder
 

@@ -9,8 +9,9 @@ from typing import Any
 from torch import Tensor
 
 from tta.data.checks import require_no_faults
+from tta.data.decoding import read_image
 from tta.data.folders import ImageFinder
-from tta.data.images import Images, read_image, resize, size_of
+from tta.data.images import Images, resize, size_of
 from tta.data.samples import Label, Sample
 from tta.methods.base import Method
 from tta.protocols.base import Trial
