@@ -15,7 +15,6 @@ from torch.utils.checkpoint import checkpoint
 from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
 from tta.errors import InputError
-from tta.models.allocator import keep_freed_memory
 from tta.models.norms import Reached, batch_norms, convert_norms
 from tta.models.precision import set_precision
 from tta.models.rows import Rows
@@ -96,7 +95,6 @@ class Adapter(nn.Module, ABC):
         self.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         self.dtype = dtype
         if device.type == "cpu":
-            keep_freed_memory()
             self._tune_for_cpu()
         if dtype != torch.float32:
             for module in self.heavy_modules():
