@@ -6,9 +6,10 @@ dataset:
   name: coco_json
   _target_: tta.data.own.own_data
   format: coco_json
-  task: detection
+  task: detection  # Or segmentation.
   images: null
-  labels: null  # The JSON file; null takes the only one among the images.
+  labels: null  # The JSON file; null takes the export's.
+  splits: null  # Such as [valid,test], of an export that has a folder for each split.
   classes: null  # A list, a map from id to name, or a file of names.
   drop: null  # Classes in the labels that are not to count.
   source_images: null  # With source_labels, to train a source model on.

@@ -8,7 +8,10 @@ dataset:
   format: image_list
   task: classification
   images: null
-  labels: null  # A file of `path label` lines.
+  labels: null  # A CSV file, or `path label` lines; null takes the CSV file among the images.
+  image_column: null  # Its header, or its position from 1.
+  label_column: null
+  splits: null  # Such as [valid,test], of an export that has a folder for each split.
   classes: null  # A list, a map from id to name, or a file of names.
   drop: null  # Classes in the labels that are not to count.
   source_images: null  # With source_labels, to train a source model on.

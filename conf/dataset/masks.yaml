@@ -8,7 +8,8 @@ dataset:
   format: masks
   task: segmentation
   images: null
-  labels: null  # The folder of masks.
+  labels: null  # The folder of masks; null takes the export's.
+  splits: null  # Such as [valid,test], of an export that has a folder for each split.
   classes: null  # A list, a map from id to name, or a file of names.
   drop: null  # Classes in the labels that are not to count.
   source_images: null  # With source_labels, to train a source model on.

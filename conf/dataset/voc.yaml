@@ -9,6 +9,7 @@ dataset:
   task: detection
   images: null
   labels: null  # A folder; null looks among the images, then in ../Annotations.
+  splits: null  # Such as [valid,test], of an export that has a folder for each split.
   classes: null  # A list, a map from id to name, or a file of names.
   drop: null  # Classes in the labels that are not to count.
   source_images: null  # With source_labels, to train a source model on.

@@ -6,9 +6,10 @@ dataset:
   name: yolo
   _target_: tta.data.own.own_data
   format: yolo
-  task: detection
+  task: detection  # Or segmentation.
   images: null
   labels: null  # A folder; null looks in labels/ beside images/, then among the images.
+  splits: null  # Such as [valid,test], of an export that has a folder for each split.
   classes: null  # A list, a map from id to name, or a file of names.
   drop: null  # Classes in the labels that are not to count.
   source_images: null  # With source_labels, to train a source model on.

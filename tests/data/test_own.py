@@ -124,7 +124,7 @@ def test_a_yolo_export_with_nested_and_unlabelled_images(tmp_path):
         ("coco_json", {"x.json": coco(annotations={"category_id": 5})}, "category id 5"),
         ("coco_json", {"x.json": coco(annotations={"bbox": [9, 9, -2, 5]})}, "ends before"),
         ("image_list", {"x": "a.jpg 0\na.jpg 1"}, "line 2, lists a.jpg a second time"),
-        ("image_list", {"x": "file,label,by\na.jpg,car,me"}, "with nothing else"),
+        ("coco_json", {"x.json": coco(annotations={"bbox": [1]})}, "a bbox of 1 numbers"),
         ("image_list", {"x": "a.jpg 2"}, "the ids are 0, 1"),
         ("image_list", {"x": "a.jpg"}, "not an image's path and then its label"),
     ],
@@ -141,7 +141,7 @@ def test_a_bad_file_is_named_with_its_cause(folder, format, files, cause):
     [
         (coco()[:-9], "truncated"),
         ("[]", "Expected `object`"),
-        (coco(annotations={"bbox": [1]}), "bbox"),
+        (coco(annotations={"bbox": "box"}), "bbox"),
     ],
 )
 def test_a_broken_coco_file_is_refused(folder, text, cause):
@@ -243,9 +243,9 @@ def test_a_binary_mask_of_0_and_255_is_not_scored_without_its_foreground(run, tm
     for prefix in ("dataset.", "dataset.source_"):
         options += [f"{prefix}images={tmp_path}/images", f"{prefix}labels={tmp_path}/masks"]
     with pytest.raises(InputError, match="foreground has no pixels"):
-        run(*options, "dataset.classes=[road,crack]", architecture="drn", quick=QUICK)
+        run(*options, "dataset.classes=[road,crack,hole]", architecture="drn", quick=QUICK)
     assert not (tmp_path / "models").exists()
-    result, _ = run(*options, "dataset.classes={0:road,255:crack}", architecture="drn", quick=QUICK)
+    result, _ = run(*options, "dataset.classes=[road,crack]", architecture="drn", quick=QUICK)
     assert list(result["adapted"]["iou_per_class"]) == ["road", "crack"]
 
 

@@ -7,12 +7,12 @@ from tta.data import camvid, cityscapes
 from tta.data.dawn import coco2dawn
 from tta.data.decoding import read_image
 from tta.data.driving import city2foggy
+from tta.data.formats.voc import read_voc
 from tta.data.images import Images, Resolution
 from tta.data.names import ClassIndex
 from tta.data.samples import IGNORE, Boxes
 from tta.data.scenes import draw_scene
 from tta.data.streets import generate
-from tta.data.voc import read_voc
 from tta.errors import InputError
 from tta.files import file_digest
 

@@ -13,7 +13,7 @@ from tta.errors import InputError
 from tta.files import fingerprint, stamps, write_json
 from tta.progress import in_threads
 
-VERSION = 1  # Raise it when a check is added.
+VERSION = 2  # Raise it when a check is added.
 SHOWN = 5
 
 
@@ -90,7 +90,8 @@ def require_sound(
     benchmark: Benchmark, samples: Sequence[Sample], options: object, cache_dir: Path
 ) -> None:
     """Files that have passed with these `options` are not read again until they change."""
-    key = fingerprint([VERSION, sorted(stamps(files_of(samples))), benchmark.classes, options])
+    meaning = [benchmark.classes, benchmark.facts.get("class_tables"), options]
+    key = fingerprint([VERSION, sorted(stamps(files_of(samples))), meaning])
     if not samples or (passed := cache_dir / f"checked/{key}.json").exists():
         return
     findings = inspect(samples, "Checking files")

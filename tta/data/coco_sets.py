@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tta.data.clusters import assign_clusters
-from tta.data.coco import CocoFile
 from tta.data.folders import require_folders
+from tta.data.formats.base import Export
+from tta.data.formats.coco import CocoJson
 from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import fixed_split
@@ -20,14 +21,14 @@ Part = Literal["train2017", "val2017"]
 ORIGIN = "Unpack the 2017 images and annotations of https://cocodataset.org/#download into coco/."
 
 
-def _read(root: Path, part: Part) -> tuple[CocoFile, Benchmark]:
+def _read(root: Path, part: Part) -> tuple[CocoJson, Benchmark]:
     """All of a part's images, as the scored set."""
     require_folders([root / part, root / "annotations"], ORIGIN)
-    file = CocoFile(root / f"annotations/instances_{part}.json")
-    categories = file.categories()
-    classes = ClassIndex(categories.values())
-    samples = file.samples(root / part, classes)
-    return file, Benchmark("detection", classes.names, [], [], samples, list(categories))
+    labels = root / f"annotations/instances_{part}.json"
+    file = CocoJson(Export(root / part, labels, "data_root", "detection"))
+    classes = ClassIndex(file.categories.values())
+    samples = file.samples(classes, file.categories)
+    return file, Benchmark("detection", classes.names, [], [], samples, list(file.categories))
 
 
 def coco(root: Folder, with_source: bool, pool_size: PoolSize) -> Benchmark:

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tta.data.categories import read_class_folders
 from tta.data.corruptions import Condition
 from tta.data.folders import require_folders
+from tta.data.formats.class_folders import read_class_folders
 from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark, Category, Sample
 from tta.data.splits import fixed_split, name_key

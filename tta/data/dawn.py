@@ -4,9 +4,9 @@ import logging
 from functools import partial
 
 from tta.data.folders import list_samples, require_folders
+from tta.data.formats.voc import read_voc
 from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark
-from tta.data.voc import read_voc
 from tta.errors import InputError
 from tta.files import file_digest
 from tta.options import Folder

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from tta.data.categories import read_class_folders, read_image_list
 from tta.data.folders import require_folders
+from tta.data.formats.class_folders import read_class_folders
+from tta.data.formats.image_list import read_image_list
 from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import fixed_split

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from tta.data import bdd, cityscapes, synthetic
 from tta.data.cityscapes import FOG_LEVELS, GENERATED_MARKER, LABEL_IDS, Cityscapes
 from tta.data.folders import LabelReader, list_samples, require_folders
+from tta.data.formats.voc import read_voc
 from tta.data.kitti import read_kitti
 from tta.data.names import ClassIndex
 from tta.data.samples import Benchmark, DenseTask, Sample
 from tta.data.splits import fixed_split
-from tta.data.voc import read_voc
 from tta.errors import InputError
 from tta.options import Folder, PoolSize, Several
 

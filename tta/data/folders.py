@@ -1,17 +1,25 @@
 """Finding a dataset's files, and pairing images with their labels."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 from tta.data.samples import Fault, Label, Sample, Size
-from tta.data.walk import list_images
+from tta.data.walk import IMAGE_SUFFIXES, list_images
 from tta.errors import InputError, some
 
 LabelReader = Callable[[Path, Size], Label]
+IMAGE_FOLDERS = ("images", "JPEGImages")
+LABEL_FOLDERS = ("labels", "masks", "annotations", "Annotations", "SegmentationClass")
+MASK_SUFFIX = re.compile(r"[_.-](?:mask|label|seg|segmentation|gt|L)$", re.IGNORECASE)
+_UPLOAD = re.compile(r"upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$")
 
 
 def require_folders(folders: Iterable[Path], origin: str) -> None:
@@ -42,8 +50,21 @@ def _spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _folder_of(name: str) -> str:
-    return _spelling(name).rpartition("/")[0].rpartition("/")[2]
+def beside_images(folder: Path, name: str) -> Path:
+    """Ultralytics' rule: the path with `name` in place of its last `images`."""
+    return Path(f"/{name}/".join(f"{folder.absolute().as_posix()}/".rsplit("/images/", 1)))
+
+
+def _other_spellings(reference: str) -> Iterator[str]:
+    """What a URL's file is called on disk. Label Studio also renames the files that it is sent."""
+    if "?d=" in reference:
+        yield unquote(reference.partition("?d=")[2])
+    path = unquote(reference.partition("?")[0])
+    if path != reference:
+        yield path
+    if match := _UPLOAD.search(path):
+        yield match[1]
+        yield match[1].replace("_", " ")
 
 
 class ImageFinder:
@@ -51,82 +72,138 @@ class ImageFinder:
 
     def __init__(self, folder: Path, names: Sequence[str] | None = None) -> None:
         self.folder, self._names = folder, names
+        self._endings: dict[str, dict[str, list[str]]] = {}
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return list_images(self.folder) if self._names is None else self._names
+
+    @cached_property
+    def known(self) -> set[str]:
+        return set(self.names)
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {_spelling(folder) for folder in {name.rpartition("/")[0] for name in self.names}}
+
+    @cached_property
+    def _innermost_folders(self) -> set[str]:
+        return {folder.rpartition("/")[2] for folder in self.folders} - {""}
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for name in self._names or list_images(self.folder):
+        for name in self.names:
             file = _spelling(name.rpartition("/")[2])
             found[file].append(name)
             found[file.rpartition(".")[0]].append(name)
         return found
 
-    @cached_property
-    def _folders(self) -> set[str]:
-        return {_folder_of(name) for names in self._by_file_name.values() for name in names} - {""}
+    def _by_ending(self, file: str) -> dict[str, list[str]]:
+        """The images with this file name or stem, by every ending of their folders.
+
+        A whole path has a slash in front.
+        """
+        if file not in self._endings:
+            endings = self._endings[file] = defaultdict(list)
+            for name in self._by_file_name[file]:
+                folders = _spelling(name).split("/")[:-1]
+                endings["/" + "/".join(folders)].append(name)
+                for start in range(len(folders)):
+                    endings["/".join(folders[start:])].append(name)
+        return self._endings[file]
 
     def matches(self, reference: str) -> list[str]:
         """The images with this file name or stem whose folders agree with it furthest."""
         *folders, file = _spelling(reference.replace("\\", "/")).split("/")
-        candidates = self._by_file_name.get(file, [])
-        if folders and folders[-1] in self._folders:  # Then an image elsewhere is another image.
-            candidates = [name for name in candidates if _folder_of(name) == folders[-1]]
-        if len(candidates) < 2:
-            return candidates
+        if file not in self._by_file_name:
+            return []
+        folders = [folder for folder in folders if folder not in ("", ".")]
+        endings, whole = self._by_ending(file), "/".join(folders)
+        found = endings.get(f"/{whole}", [])
+        if not found and not (folders and whole in self.folders):
+            tails = ("/".join(folders[start:]) for start in range(len(folders)))
+            found = next((endings[tail] for tail in tails if tail in endings), [])
+            # If its folder is one of ours, an image elsewhere is another image.
+            if not found and not (folders and folders[-1] in self._innermost_folders):
+                found = self._by_file_name[file]
+        if len(found) > 1:
+            return [name for name in found if reference in (name, name.rpartition(".")[0])] or found
+        return found
 
-        def agreement(name: str) -> tuple[int, bool, bool]:
-            own = _spelling(name).split("/")[:-1]
-            shared = len(os.path.commonprefix([own[::-1], folders[::-1]]))  # noqa: RUF071
-            return shared, own == folders, reference in (name, name.rpartition(".")[0])
+    def find(
+        self, reference: str, where: Path | str, folders: Iterable[str] = ()
+    ) -> tuple[str, Fault | None]:
+        """The image's name within the folder, or else the reference and what is wrong with it.
 
-        best = max(map(agreement, candidates))
-        return [name for name in candidates if agreement(name) == best]
-
-    def find(self, reference: str, where: Path | str) -> tuple[str, Fault | None]:
-        """The image's name within the folder, or else the reference and what is wrong with it."""
-        if (
-            ".." not in reference
-            and reference[:1] not in "./"
-            and (self.folder / reference).is_file()
-        ):
+        The reference may be relative to one of `folders`.
+        """
+        if self._names is None and self._is_file(reference):  # That spares a walk.
             return reference, None
-        matches = self.matches(reference)
+        for name in (reference, *(f"{folder}/{reference}" for folder in folders)):
+            if name in self.known:
+                return name, None
+        if self._is_file(reference):
+            return reference, None
+        spellings = chain([reference], _other_spellings(reference))
+        matches = next(filter(None, map(self.matches, spellings)), [])
         if len(matches) == 1:
             return matches[0], None
         cause = f"could be {some(matches)}" if matches else f"is not in {self.folder}"
         return reference, Fault(f"{where} is for the image {reference}, which {cause}.")
 
+    def _is_file(self, reference: str) -> bool:
+        if ".." in reference or reference[:1] in "./":
+            return False
+        return os.path.isfile(f"{self.folder}/{reference}")  # noqa: PTH113 (no error if too long)
 
-def pair_by_name(
-    images: Path,
-    labels: Path,
-    files: Sequence[str],
-    read_label: LabelReader,
-    unlabelled: Callable[[Size], Label] | None = None,
-) -> list[Sample]:
-    """Pair images with label `files` that are named by their stems or their whole file names.
 
-    `unlabelled` gives the label of an image that has no file, where the format allows that.
-    """
-    names = list_images(images)
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """An image and its label file. If either is missing, `fault` says so."""
+
+    image: str  # For an orphan, the label file's name.
+    path: Path | None
+    fault: Fault | None = None
+    is_orphan: bool = False
+
+
+def _as_image_folder(folder: str, finder: ImageFinder) -> str:
+    """`train/images` for `train/labels`, and so on, if there is such a folder."""
+    parts = folder.split("/")
+    for position, part in enumerate(parts):
+        for twin in IMAGE_FOLDERS if part in LABEL_FOLDERS else [part.removesuffix("annot")]:
+            candidate = "/".join([*parts[:position], twin, *parts[position + 1 :]])
+            if twin != part and _spelling(candidate) in finder.folders:
+                return candidate
+    return folder
+
+
+def pair_by_name(finder: ImageFinder, labels: Path, files: Sequence[str]) -> list[Pair]:
+    """Pair images with label `files` that are named by their stems or their whole file names."""
+    images = finder.folder
     if labels != images and labels.is_relative_to(images):
-        names = [name for name in names if not (images / name).is_relative_to(labels)]
-    finder, samples = ImageFinder(images, names), []
-    claims: dict[str, list[Path]] = {name: [] for name in names}
+        inside = f"{labels.relative_to(images).as_posix()}/"
+        finder = ImageFinder(images, [name for name in finder.names if not name.startswith(inside)])
+    image_folder = cache(partial(_as_image_folder, finder=finder))
+    pairs = []
+    claims: dict[str, list[Path]] = {name: [] for name in finder.names}
     for file in files:
-        matches = finder.matches(file.rpartition(".")[0])
+        folder, _, stem = file.rpartition(".")[0].rpartition("/")
+        reference = f"{image_folder(folder)}/{stem}".lstrip("/")
+        matches = finder.matches(reference)
+        if not matches and file.lower().endswith(IMAGE_SUFFIXES):
+            matches = finder.matches(MASK_SUFFIX.sub("", reference))
         if len(matches) == 1:
             claims[matches[0]].append(labels / file)
         else:
             cause = f"could be for {some(matches)}" if matches else f"has no image in {images}"
-            samples.append(Sample(labels, file, Fault(f"{labels / file} {cause}.")))
+            pairs.append(Pair(file, labels / file, Fault(f"{labels / file} {cause}."), not matches))
     for name, paths in claims.items():
-        label: Callable[[Size], Label]
-        if len(paths) == 1:
-            label = partial(read_label, paths[0])
-        elif paths:
-            label = Fault(f"{images / name} has several label files: {some(paths)}.")
-        else:
-            label = unlabelled or Fault(f"{images / name} has no label file in {labels}.")
-        samples.append(Sample(images, name, label, paths[0] if paths else None))
-    return samples
+        fault = None
+        if len(paths) > 1:
+            fault = Fault(f"{images / name} has several label files: {some(paths)}.")
+        elif not paths:
+            fault = Fault(f"{images / name} has no label file in {labels}.")
+        pairs.append(Pair(name, paths[0] if paths else None, fault))
+    return pairs

@@ -2,14 +2,21 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from tta.errors import InputError, some
 
 
+@lru_cache(2**15)
 def plain(name: str) -> str:
     """The form in which two spellings of one name are equal."""
     return unicodedata.normalize("NFC", name).strip().casefold().replace("_", " ")
+
+
+def is_background(name: str) -> bool:
+    """LabelMe spells it `_background_`."""
+    return plain(name).strip() == "background"
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -37,8 +44,8 @@ class ClassIndex:
 
     def require(self, name: str, where: Path | str) -> int:
         """-1 for a dropped name."""
-        if name not in self:
+        if (index := self.positions.get(plain(name))) is None:
             raise InputError(
                 f"{where} names the class {name!r}, which is not one of {some(self.names, 12)}."
             )
-        return self.get(name)
+        return index

@@ -1,0 +1,1 @@
+"""The label formats that users bring, with a file for each."""
