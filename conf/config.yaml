@@ -10,6 +10,9 @@ defaults:
   - launcher: null
   - search: null
 
+dataset:
+  pixel_range: null  # [black,white] in images of over 8 bits. By default it is found from the set.
+
 # A file, a folder or a hub name. Without one, the source model is trained once and cached.
 checkpoint: ${oc.select:dataset.checkpoint,null}
 checkpoint_key: null  # Which model to take from a file that holds several, such as teacher.

@@ -73,9 +73,9 @@ def _model_options(name):
     return compose(*TINY[name])["architecture"]["model"]
 
 
-def tiny_model(name):
+def tiny_model(name, classes=CLASSES):
     torch.manual_seed(0)
-    model = instantiate(_model_options(name), classes=CLASSES, initialise=False)
+    model = instantiate(_model_options(name), classes=classes, initialise=False)
     for parameter in model.parameters():
         if not parameter.any():  # Layers that start at zero would block gradients.
             parameter.data.normal_(0, 0.02)
@@ -150,10 +150,11 @@ def random_images(count, height=64, width=96):
 
 def label_for(model, image):
     if model.task == "classification":
-        return Category(int(image[0, 0, 0]) % len(CLASSES))
+        return Category(int(image[0, 0, 0]) % len(model.classes))
     if model.task == "segmentation":
-        return (image[0] % len(CLASSES)).byte()
-    return Boxes.labelled([((10, 10, 40, 50), 1, False)], (image.shape[2], image.shape[1]))
+        return (image[0] % len(model.classes)).byte()
+    car = (10, 10, 40, 50), 1 % len(model.classes), False
+    return Boxes.labelled([car], (image.shape[2], image.shape[1]))
 
 
 def weights(model):

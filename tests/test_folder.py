@@ -28,7 +28,7 @@ from tests.helpers import (
 )
 from tta import experiment
 from tta.credentials import scrubbed
-from tta.data.unlabelled import unlabelled_images
+from tta.data.unlabelled import unlabelled_samples
 from tta.report.result import summary
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
@@ -157,11 +157,11 @@ def test_earlier_runs_inside_the_folder_are_not_taken_for_images(photos, tmp_pat
     networks.segformer(tmp_path / "model")
     save_image(photos / "predictions/own.png")
     before, given = (
-        unlabelled_images(photos, ""),
+        unlabelled_samples(photos, ""),
         options(photos, "transformers_segmenter", tmp_path / "model"),
     )
     run(photos / "outputs/run", *given, "method=source")
-    assert unlabelled_images(photos, "") == before and len(before) == 7
+    assert unlabelled_samples(photos, "") == before and len(before[0]) == 7
 
 
 @pytest.mark.parametrize(
@@ -204,8 +204,8 @@ def test_a_full_disk_leaves_no_half_file(photos, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert "Cannot write the weights" in done.stderr and "Traceback" not in done.stderr
-    left = {path.name for path in (tmp_path / "run").iterdir()}
+    assert "Cannot write" in done.stderr and "Traceback" not in done.stderr
+    left = {path.name for path in (tmp_path / "run").iterdir()} - {".lock"}
     assert left == {"config.json", "result.json", "split.json", "run.log"}
     assert json.loads((tmp_path / "run/result.json").read_text())["status"] == "failed"
 

@@ -1,8 +1,10 @@
 import pytest
+import torch
 from safetensors.torch import load_file
 
 from tests.helpers import changed
 from tta import training
+from tta.data.augment import labelled_views
 from tta.errors import InputError
 from tta.report.loggers import Logger
 
@@ -48,3 +50,15 @@ def test_divergence_fails_and_caches_nothing(run, tmp_path, architecture):
             architecture=architecture,
         )
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_each_seed_has_augmentations_of_its_own(run, monkeypatch):
+    def views(*arguments):
+        drawn.append(torch.rand(()).item())
+        return labelled_views(*arguments)
+
+    drawn = []
+    monkeypatch.setattr(training, "labelled_views", views)
+    for seed in (2, 3, 4):
+        run(*RECIPE, f"architecture.training.seed={seed}")
+    assert len(set(drawn)) == len(drawn) == 3 * 6

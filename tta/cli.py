@@ -25,6 +25,7 @@ from omegaconf.errors import OmegaConfBaseException
 from tta.config import CONF, Settings, checked, register_resolvers, resolved
 from tta.credentials import refuse_credentials, scrubbed
 from tta.errors import InputError, suggest
+from tta.models.allocator import keep_freed_memory
 from tta.report.result import summary
 
 PATH_OPTIONS = (
@@ -55,6 +56,7 @@ def _run_job(config: DictConfig) -> float | None:
         checked(Settings, values, "")  # Before torch, which takes seconds to load.
     from tta import experiment, sweep
 
+    keep_freed_memory()  # Here, so that a launcher's processes get it too.
     folder = Path(state.runtime.output_dir)
     if state.mode != RunMode.MULTIRUN:
         result = experiment.run(values, folder)
@@ -73,6 +75,7 @@ def _help_train(config: DictConfig) -> None:
     """What all but the first of torchrun's processes do."""
     from tta import experiment
 
+    keep_freed_memory()
     experiment.help_train(resolved(config))
 
 
@@ -143,7 +146,7 @@ def _run(job: Callable[[DictConfig], Any]) -> None:
         sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")
     except KeyboardInterrupt:
         print(
-            "Interrupted. Source training and sweeps resume when the command is repeated.",
+            "Interrupted. Repeat the command to finish it.",
             file=sys.stderr,
         )
         sys.exit(130)
@@ -174,7 +177,8 @@ def _explain(error: Exception) -> str:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         if group.startswith("hydra/"):
             return (
-                f"Hydra has no {group}={name}. Its plugins come with pip install 'tta-lab[sweeps]'."
+                f"Hydra has no {group}={name}. For its plugins, run pip install '.[sweeps]' in "
+                "tta-lab's checkout."
             )
         return f"There is no {group}={name}. {suggest(name, error.options)}"
     if isinstance(error, OverrideParseException):

@@ -19,7 +19,7 @@ from pydantic import (
 
 from tta.errors import InputError, suggest
 from tta.jobs import job_name, sweep_name
-from tta.options import Count, Folder, Name, Several
+from tta.options import Count, Folder, Name, PixelBounds, Several
 
 # A wheel holds the configs inside the package, and a checkout beside it.
 CONF = next(
@@ -61,6 +61,7 @@ class Dataset(BaseModel, extra="allow"):
     checkpoint: str | None = None
     task: Literal["classification", "detection", "segmentation"]
     stream: Literal["scored", "all"] = "scored"
+    pixel_range: PixelBounds | None = None
 
 
 class Settings(BaseModel, extra="forbid"):

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +32,11 @@ from tta.report.details import write_details
 from tta.report.loggers import Logger
 from tta.report.pictures import draw_comparison
 from tta.report.result import headline, identity_of, write_result
-from tta.run_folder import require_free, save_weights
+from tta.run_folder import claimed, save_weights
 from tta.source_model import SourceModel, load_model, trained_weights
+from tta.versions import code_digest, library_versions
 
 LOGGED = ("source", "adapted", "seconds", "generated", "guard")
-LIBRARIES = ("torch", "torchvision", "transformers")
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +46,17 @@ def run(config: Mapping[str, Any], folder: Path, sweep: Path | None = None) -> d
 
     The jobs of a `sweep` share work through its folder.
     """
-    require_free(folder, config["checkpoint"])
+    with claimed(folder, config["checkpoint"], job_name(config)):
+        return _recorded(config, folder, sweep)
+
+
+def _recorded(config: Mapping[str, Any], folder: Path, sweep: Path | None) -> dict[str, Any]:
     identity, logger = identity_of(config) | {"job": job_name(config)}, Logger()
     try:
+        write_result(folder, "running", identity)
         settings: Settings = checked(Settings, config, "")
         resolved = scrubbed(settings.model_dump(mode="json"))
         write_json(folder / "config.json", resolved)
-        write_result(folder, "running", identity)
         logger = instantiate(settings.logger, "logger")
         name = "{method}-{dataset}-{seed}".format(**identity)
         logger.start(name, resolved, folder, sweep.name if sweep else None)
@@ -135,6 +138,8 @@ def _execute(
         record=logger.record,
         shared=Shared(sweep / ".shared", _scoring_key(plan, conditions)) if sweep else Shared(),
         guard=plan.guard,
+        pixel_range=plan.pixel_range,
+        source_pixel_range=plan.source_pixel_range,
         keep=partial(save_weights, folder, settings, source, resolution),
     )
     scored = trial.images(split.scored)
@@ -158,6 +163,7 @@ def _execute(
         "skipped": trial.skipped,
         "chosen_with_target_labels": settings.tuning,
         "inputs": inputs,
+        "pixel_range": plan.pixel_range.used,
         **conditions,
         **benchmark.facts,
         **outcome.facts,
@@ -189,7 +195,7 @@ def _conditions(plan: Plan, source: SourceModel, resolution: Resolution) -> dict
         "device": str(plan.device),
         "precision": "fp32" if plan.dtype == torch.float32 else "bf16",
         "threads": torch.get_num_threads(),
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": library_versions(),
     }
 
 
@@ -197,8 +203,9 @@ def _scoring_key(plan: Plan, conditions: Mapping[str, Any]) -> str:
     """Of all that the source model's scores depend on."""
     options = plan.settings.model_dump(mode="json", include={"dataset", "architecture", "protocol"})
     samples = [(s.name, s.domain, repr(s.corrupt)) for s in plan.split.scored]
-    files = stamps(files_of(plan.split.scored))
-    return fingerprint([options, conditions, samples, files, plan.settings.checkpoint_classes])
+    files, code = stamps(files_of(plan.split.scored)), code_digest(options)
+    classes = plan.settings.checkpoint_classes
+    return fingerprint([options, conditions, samples, files, code, classes])
 
 
 def _skipped(files: Mapping[str, str]) -> list[str]:

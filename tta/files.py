@@ -4,6 +4,8 @@ import codecs
 import hashlib
 import json
 import os
+import re
+import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from safetensors import SafetensorError
 
 from tta.errors import InputError
 
@@ -23,12 +26,33 @@ T = TypeVar("T")
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `path` when the block ends."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}-{path.name}")
+    scratch = path.with_name(f".{os.getpid()}-{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
+        _share_safetensors(scratch)
         scratch.replace(path)
+    except (SafetensorError, RuntimeError) as error:  # As safetensors and torch report a full disk.
+        raise OSError(f"Cannot write {path}: {error}") from error
     finally:
         remove(scratch)
+
+
+def _share_safetensors(written: Path) -> None:
+    """safetensors makes its files private. Give them the mode that any new file gets."""
+    for file in written.rglob("*") if written.is_dir() else [written]:
+        if file.suffix == ".safetensors":
+            ordinary = file.with_name(f"{file.name}.mode")
+            ordinary.touch()
+            with suppress(PermissionError):  # Some network shares have no modes.
+                shutil.copymode(ordinary, file)
+            ordinary.unlink()
+
+
+def remove_scratch(folder: Path) -> None:
+    """What killed processes left in a folder that this one has locked."""
+    for path in folder.glob(".[0-9]*-*"):
+        if re.fullmatch(r"\.\d+-[0-9a-f]{8}(\..*)?", path.name):
+            remove(path)
 
 
 def remove(path: Path) -> None:
@@ -78,14 +102,20 @@ def read_json(path: Path, kind: type[T]) -> T:
         raise InputError(f"Cannot read {path} as UTF-8 JSON of this format: {error}.") from error
 
 
-def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """What tells that files have changed, without reading them. A missing file has none."""
-    found = []
-    for path in paths:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            status = path.stat()
-            found.append((str(path.absolute()), status.st_size, status.st_mtime_ns))
-    return found
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """What tells that a file has changed, without reading it. A missing file has none.
+
+    Copying can keep a file's size and time of writing, but not its time of change, the last value.
+    """
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[str, tuple[int, ...]]]:
+    return [(str(path.absolute()), found) for path in paths if (found := stamp(path))]
 
 
 def file_digest(path: Path) -> str:

@@ -2,10 +2,11 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from typing import Any, Generic, Literal, cast
 from weakref import WeakKeyDictionary
@@ -15,8 +16,10 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from tta.config import Device, ImageSize, Precision, Seed, checked, prepare
-from tta.data.given import as_image, drawn, listed, read_pool
+from tta.data.given import as_image, as_raster, drawn, listed, needs_range, read_pool
 from tta.data.images import size_of
+from tta.data.pixel_range import Extent, PixelRange
+from tta.data.raster import Range
 from tta.data.samples import Boxes
 from tta.data.splits import DEFAULT_BUDGET
 from tta.defaults import defaults, overridden
@@ -24,12 +27,12 @@ from tta.errors import InputError, memory_advice
 from tta.methods.base import Method
 from tta.methods.online import OnlineMethod
 from tta.models.adapter import Adapter
-from tta.models.allocator import release_freed_memory
 from tta.models.native import M, with_weights, wrap
 from tta.models.precision import choose_device, choose_dtype
 from tta.models.preprocessing import Preprocess
-from tta.options import Count
+from tta.options import Count, PixelBounds
 from tta.protocols.guarded import Mode, Stream, Verdict, fit_guarded
+from tta.randomness import RandomState
 
 Images = str | os.PathLike[str] | Sequence[Any] | Tensor | Dataset[Any]
 STATE_FORMAT = 1
@@ -45,6 +48,7 @@ class Report:
     guard: Verdict
     warnings: Sequence[str]
     history: Sequence[Mapping[str, float]] = ()  # What the method logged after each epoch.
+    pixel_range: Mapping[str, Range] = field(default_factory=dict)  # For each type over 8 bits.
 
     @property
     def rolled_back(self) -> bool:
@@ -103,13 +107,9 @@ def _place(model: nn.Module, device: str | torch.device | None) -> torch.device:
 
 
 @contextmanager
-def _isolated(seed: int, device: torch.device) -> Iterator[None]:
+def _isolated(random: RandomState) -> Iterator[None]:
     """With gradients whatever the caller's mode, and without touching its random state."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), torch.inference_mode(False), memory_advice():
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.set_rng_state(torch.Generator(gpu).manual_seed(seed).get_state(), gpu)
+    with random, torch.inference_mode(False), memory_advice():
         yield
 
 
@@ -131,6 +131,7 @@ def adapt(
     image_size: int | tuple[int, int] | None = None,
     preprocess: Preprocess | None = None,
     head: str | None = None,
+    pixel_range: Range | None = None,
     guard: Mode = "enforce",
     seed: int = 0,
     device: str | torch.device | None = None,
@@ -143,28 +144,33 @@ def adapt(
     `options` change the method's defaults, such as `{"student.lr": 1e-5}`.
     `preprocess` turns a PIL image into the model's input, and `head` names its class layer. Both
     are only for models that do not tell.
+    `pixel_range` gives the values of black and white in images of over 8 bits.
     """
-    start, items, place = time.perf_counter(), listed(images), _place(model, device)
+    start, place = time.perf_counter(), _place(model, device)
+    items, notes = listed(images)
+    bounds = checked(PixelBounds | None, pixel_range, "pixel_range")
     mode, seed = checked(Mode, guard, "guard"), checked(Seed, seed, "seed")
     positions = drawn(len(items), checked(Count, budget, "budget"), seed)
-    with _isolated(seed, place):
+    with _isolated(RandomState(seed)):
         adapter = wrap(model, preprocess, head)
         setup = _Setup(adapter, method, options, batch_size, image_size, place, precision)
         built, history = setup.method(adapter), list[dict[str, float]]()
         lenient = isinstance(images, str | os.PathLike)
-        pool, skipped = read_pool(items, positions, setup.resolution, lenient)
-    with _isolated(seed, place):
+        pool, skipped, ranges = read_pool(items, positions, setup.resolution, bounds, lenient)
+    with _isolated(RandomState(seed)):
         verdict = fit_guarded(built, pool, {}, mode, history.append)
         adapted = with_weights(model, built.model)
-    release_freed_memory()
-    seconds, warnings = time.perf_counter() - start, built.warnings + verdict.warnings + skipped
-    return _reported(adapted, Report(setup.name, len(pool), seconds, verdict, warnings, history))
+    seconds = time.perf_counter() - start
+    warnings = built.warnings + verdict.warnings + notes + skipped
+    report = Report(setup.name, len(pool), seconds, verdict, warnings, history, ranges.used)
+    return _reported(adapted, report)
 
 
 class Online(Generic[M]):
     """Adapts a copy of `model` on each batch that it is called with, and predicts that batch.
 
     The arguments are those of `adapt`. `batch_size` is the size that the batches will have.
+    Threads may share one: their calls take turns.
     """
 
     def __init__(
@@ -177,14 +183,17 @@ class Online(Generic[M]):
         image_size: int | tuple[int, int] | None = None,
         preprocess: Preprocess | None = None,
         head: str | None = None,
+        pixel_range: Range | None = None,
         guard: Mode = "enforce",
         seed: int = 0,
         device: str | torch.device | None = None,
         precision: Literal["auto", "bf16", "fp32"] = "auto",
     ) -> None:
+        self._lock = threading.RLock()
+        self._bounds = checked(PixelBounds | None, pixel_range, "pixel_range")
         self._original, self._place = model, _place(model, device)
         self._mode, self._seed = checked(Mode, guard, "guard"), checked(Seed, seed, "seed")
-        with _isolated(self._seed, self._place):
+        with self._lock, _isolated(RandomState(self._seed)):
             adapter = wrap(model, preprocess, head)
             self._setup = _Setup(
                 adapter, method, options, batch_size, image_size, self._place, precision
@@ -195,10 +204,11 @@ class Online(Generic[M]):
 
     def reset(self) -> None:
         """Forget every batch so far."""
-        with _isolated(self._seed, self._place):
+        with self._lock, _isolated(random := RandomState(self._seed)):
             self._stream = Stream(self._setup.adapter, partial(_started, self._setup), self._mode)
-            self._random = torch.get_rng_state()
-        self._images, self._seconds = 0, 0.0
+            self._random = random.generator().get_state()
+            self._pixel_range = PixelRange(self._bounds, in_parallel=False)
+            self._images, self._seconds = 0, 0.0
 
     def __call__(self, images: Sequence[Any] | Tensor) -> Any:
         """A classifier's `(N, classes)` logits, or a list with an entry for each image.
@@ -206,14 +216,21 @@ class Online(Generic[M]):
         A segmenter's entry is an `(H, W)` mask. A detector's has `boxes` as xyxy pixels, `scores`
         and the model's own `labels`. Both are for the image's original size.
         """
-        start, model = time.perf_counter(), self._setup.adapter
-        with _isolated(self._seed + self._images, self._place):
-            originals = list(map(as_image, listed(images)))
-            torch.set_rng_state(self._random)
-            rows = self._stream.step(list(map(self._setup.resolution.apply, originals)))
-            self._random = torch.get_rng_state()
-        self._images += len(originals)
-        self._seconds += time.perf_counter() - start
+        model = self._setup.adapter
+        rasters = list(map(as_raster, listed(images)[0]))
+        with self._lock:
+            start = time.perf_counter()
+            if deep := [raster for raster in rasters if needs_range(raster)]:
+                self._pixel_range.survey(deep)
+            originals = [as_image(raster, self._pixel_range) for raster in rasters]
+            # Only the CPU's generator is saved, so a GPU's starts from the stream's position.
+            random = RandomState(self._seed + self._images)
+            random.generator().set_state(self._random)
+            with _isolated(random):
+                rows = self._stream.step(list(map(self._setup.resolution.apply, originals)))
+            self._random = random.generator().get_state()
+            self._images += len(originals)
+            self._seconds += time.perf_counter() - start
         if model.task == "classification":
             return rows.logits
         found: list[Any] = []
@@ -224,23 +241,32 @@ class Online(Generic[M]):
 
     def model(self) -> M:
         """A frozen copy of the model as it is now, in the class that it came in."""
-        with _isolated(self._seed, self._place):
+        with self._lock, _isolated(RandomState(self._seed)):
             method, verdict = self._stream.frozen()
             adapted = with_weights(self._original, method.model)
-        return _reported(adapted, self._report(verdict))
+            return _reported(adapted, self._report(verdict))
 
     @property
     def report(self) -> Report:
-        return self._report(self._stream.verdict)
+        with self._lock:
+            return self._report(self._stream.verdict)
 
     def _report(self, verdict: Verdict) -> Report:
         warnings = self._stream.method.warnings + verdict.warnings
-        return Report(self._setup.name, self._images, self._seconds, verdict, warnings)
+        name, ranges = self._setup.name, dict(self._pixel_range.used)
+        return Report(name, self._images, self._seconds, verdict, warnings, pixel_range=ranges)
 
     def state_dict(self) -> dict[str, Any]:
         """All that is needed to go on from here, for `torch.save`. It holds recent images."""
-        counts = {"images": self._images, "seconds": self._seconds, "random": self._random}
-        return self._identity() | counts | {"stream": self._stream.state_dict()}
+        with self._lock:
+            extents = self._pixel_range.extents
+            return self._identity() | {
+                "images": self._images,
+                "seconds": self._seconds,
+                "random": self._random,
+                "pixel_extents": {kind: astuple(extent) for kind, extent in extents.items()},
+                "stream": self._stream.state_dict(),
+            }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """A state that does not fit changes nothing."""
@@ -251,11 +277,14 @@ class Online(Generic[M]):
                 f"This is no state of method={self._setup.name} on this network. "
                 "Make Online with the model and method that it was saved from."
             )
-        with _isolated(self._seed, self._place):
+        with self._lock, _isolated(RandomState(self._seed)):
             stream = Stream(self._setup.adapter, partial(_started, self._setup), self._mode)
             stream.load_state_dict(state["stream"])
-        self._stream, self._random = stream, state["random"].cpu()
-        self._images, self._seconds = state["images"], state["seconds"]
+            self._stream, self._random = stream, state["random"].cpu()
+            self._images, self._seconds = state["images"], state["seconds"]
+            self._pixel_range = PixelRange(self._bounds, in_parallel=False)
+            for kind, extent in state.get("pixel_extents", {}).items():
+                self._pixel_range.extents[kind] = Extent(*extent)
 
     def _identity(self) -> dict[str, Any]:
         shapes = [list(weight.shape) for weight in self._setup.adapter.parameters()]

@@ -4,10 +4,18 @@ import re
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field, FiniteFloat
 
 T = TypeVar("T")
 
+
+def _increasing(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] >= bounds[1]:
+        raise ValueError("black must be less than white")
+    return bounds
+
+
+PixelBounds = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_increasing)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 PoolSize = Annotated[int, Field(ge=0, strict=True)]
 Several = Annotated[  # A list, or one value that stands for a list of one.

@@ -2,23 +2,27 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
 from tta.benchmark import load_benchmark
 from tta.config import Settings, checked, instantiate, prepare
 from tta.data.checks import require_no_faults, require_sound
+from tta.data.images import pixel_range_of
 from tta.data.samples import files_of
+from tta.digests import content_digests
 from tta.errors import InputError
 from tta.files import fingerprint, stamps
 from tta.methods.base import Method
 from tta.methods.source import Source
+from tta.models.guide import Guide
 from tta.models.precision import choose_device, choose_dtype
 from tta.protocols.base import Draw, Protocol
 from tta.protocols.guarded import Mode
-from tta.source_model import checkpoint_files
+from tta.source_model import checkpoint_files, files_in, is_hub_name
 from tta.training import Recipe
+from tta.versions import code_digest, hub_revision
 
 GUARDED = ("test", "guided")  # With labels, the other methods run as they were published.
 FITTING = {"classification": "resnet", "detection": "faster_rcnn", "segmentation": "drn"}
@@ -55,6 +59,14 @@ class Plan:
         if not settings.checkpoint:
             self.method.require_classes(whole.source_classes)
         self.benchmark = replace(whole, source=self.split.source)
+        # With labels it is the whole target's, so that every budget and seed gets the same.
+        target = (
+            [*whole.pool, *whole.scored]
+            if whole.labelled
+            else [*self.split.adapt, *self.split.scored]
+        )
+        self.pixel_range = pixel_range_of(target, settings.dataset.pixel_range)
+        self.source_pixel_range = pixel_range_of(self.split.source, settings.dataset.pixel_range)
         if not self.split.adapt and self.method is not Source:
             raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
 
@@ -78,13 +90,28 @@ class Plan:
 
     @cached_property
     def inputs(self) -> str:
-        """A key for the data and the checkpoint, which changes when any of their files does."""
-        files = files_of([*self.split.source, *self.split.adapt, *self.split.scored])
-        for folder in self.build_method.keywords.values():
-            files += sorted(folder.rglob("*")) if isinstance(folder, Path) else []
-        files += checkpoint_files(self.settings)
-        names = self.benchmark.classes, self.benchmark.category_ids
-        return fingerprint([stamps(dict.fromkeys(files)), names])
+        """A key for the data, the models and the code, which changes when any of them does."""
+        samples = [*self.split.source, *self.split.adapt, *self.split.scored]
+        data, files = files_of(samples), checkpoint_files(self.settings)
+        named = [self.settings.checkpoint]
+        for option in self.build_method.keywords.values():
+            if isinstance(option, Path):
+                files += sorted(path for path in option.rglob("*") if path.is_file())
+            elif isinstance(option, Guide):
+                files += files_in(Path(option.name).expanduser())
+                named.append(option.name)
+        contents = partial(content_digests, cache_dir=self.settings.cache_dir)
+        return fingerprint(
+            [
+                # A folder without labels may be huge, and the run does not wait to read it all.
+                contents(data) if self.benchmark.labelled else stamps(data),
+                [sample.name for sample in samples],
+                contents(files),
+                [hub_revision(name) for name in named if name and is_hub_name(name)],
+                (self.benchmark.classes, self.benchmark.category_ids),
+                code_digest(self.settings.model_dump()),
+            ]
+        )
 
 
 def shortened(options: dict[str, Any], share: float) -> dict[str, Any]:

@@ -1,23 +1,28 @@
 """A run's folder: what it may hold, and saving the weights into it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from safetensors import SafetensorError
+from filelock import FileLock, Timeout
 
 from tta.config import Settings
 from tta.data.images import Resolution
 from tta.errors import InputError
+from tta.files import remove, remove_scratch
 from tta.models.adapter import Adapter
 from tta.models.checkpoints import save_checkpoint, save_like
+from tta.report.result import read_result
+from tta.run_files import RECORDS, RUN_FILES, WEIGHTS
 from tta.source_model import SourceModel
 
-WEIGHTS = ("adapted.safetensors", "weights", "transformers", "timm", "detectron2", "mmseg")
-RUN_FILES = (
-    *("result.json", "config.json", "split.json", "clusters.json", "details.json"),
-    *("predictions", "predictions.json", "predictions.csv", "before_after.png", *WEIGHTS),
-    ".[0-9]*-*",  # Scratch files.
-)
 BACKENDS = ("detectron2", "mmseg")
+ELSEWHERE = "Choose another hydra.run.dir."
+
+
+def lock_of(folder: Path) -> FileLock:
+    """One object for each folder and thread, so that a sweep's job can take it again."""
+    return FileLock(folder / ".lock", is_singleton=True)
 
 
 def require_apart(folder: Path, checkpoint: object) -> None:
@@ -28,14 +33,42 @@ def require_apart(folder: Path, checkpoint: object) -> None:
         raise InputError(f"{folder} holds the checkpoint. Choose another hydra.run.dir.")
 
 
-def require_free(folder: Path, checkpoint: object) -> None:
-    """Only an earlier attempt that left no weights may be written over."""
+@contextmanager
+def claimed(folder: Path, checkpoint: object, job: str) -> Iterator[None]:
+    """Lock the folder for one run, and clear what an interrupted one left, apart from weights."""
     require_apart(folder, checkpoint)
-    if (folder / "adapted.safetensors").exists():
-        raise InputError(f"{folder} already holds a finished run. Choose another hydra.run.dir.")
-    names = WEIGHTS if (folder / "result.json").exists() else RUN_FILES
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise InputError(f"{folder} already holds {taken[0]}. Choose another hydra.run.dir.")
+    _require_free(folder, job)  # Before the lock's file is made in a stranger's folder.
+    lock = lock_of(folder)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"Another run is writing into {folder}. {ELSEWHERE}") from error
+    try:
+        _require_free(folder, job)
+        remove_scratch(folder)
+        for name in RECORDS:
+            if name != "result.json":  # It tells whose the weights are.
+                remove(folder / name)
+        yield
+    finally:
+        lock.release()
+
+
+def _require_free(folder: Path, job: str) -> None:
+    """Only an unfinished run may be written over, and its weights only by the same command."""
+    present = [name for name in RUN_FILES if (folder / name).exists()]
+    if not present:
+        return
+    result = read_result(folder) if "result.json" in present else {}
+    if result.get("status") == "completed":
+        raise InputError(f"{folder} already holds a finished run. {ELSEWHERE}")
+    if "method" not in result:  # No run wrote these files, or none that can be told any more.
+        raise InputError(f"{folder} already holds {present[0]}. {ELSEWHERE}")
+    if result.get("job") != job and set(present) & set(WEIGHTS):
+        raise InputError(
+            f"{folder} holds the weights of an unfinished run with other options, which are in its "
+            f"config.json. Repeat that command to finish it. Or: {ELSEWHERE}"
+        )
 
 
 def save_weights(
@@ -43,16 +76,15 @@ def save_weights(
 ) -> None:
     """In our own format, and in the one that they came in."""
     architecture, origin = settings.architecture, Path(source.origin)
-    try:
-        path = folder / "adapted.safetensors"
-        save_checkpoint(path, model, source.statistics, architecture.definition())
-        if model.one_at_a_time:  # No other format has a place for discriminators.
-            return
-        is_pretrained = model.blueprint() if source.is_ours else not origin.is_file()
-        is_given = settings.checkpoint and settings.method["name"] != "source"
-        if architecture.name.startswith(BACKENDS) or (is_given and is_pretrained):
-            model.export(folder, resolution)
-        elif is_given and not source.is_ours and origin.suffix.lower() != ".pkl":
-            save_like(origin, source.key, model, folder / "weights")
-    except (SafetensorError, RuntimeError) as error:  # As these libraries report a full disk.
-        raise OSError(f"Cannot write the weights into {folder}: {error}") from error
+    own, *exports = WEIGHTS
+    save_checkpoint(folder / own, model, source.statistics, architecture.definition())
+    for name in exports:  # An interrupted run's.
+        remove(folder / name)
+    if model.one_at_a_time:  # No other format has a place for discriminators.
+        return
+    is_pretrained = model.blueprint() if source.is_ours else not origin.is_file()
+    is_given = settings.checkpoint and settings.method["name"] != "source"
+    if architecture.name.startswith(BACKENDS) or (is_given and is_pretrained):
+        model.export(folder, resolution)
+    elif is_given and not source.is_ours and origin.suffix.lower() != ".pkl":
+        save_like(origin, source.key, model, folder / "weights")

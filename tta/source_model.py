@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,14 +13,16 @@ from typing import Any
 
 import torch
 from filelock import FileLock
+from safetensors import SafetensorError, safe_open
 
 from tta import distributed
 from tta.batches import in_order
 from tta.config import Architecture, Settings, instantiate
-from tta.data.images import Images
-from tta.data.samples import Benchmark
+from tta.data.images import Images, pixel_range_of
+from tta.data.samples import Benchmark, files_of
+from tta.digests import content_digests
 from tta.errors import InputError, some
-from tta.files import file_digest, fingerprint
+from tta.files import fingerprint, remove_scratch
 from tta.methods.base import SourceTask
 from tta.models.adapter import Adapter
 from tta.models.attachments import attach
@@ -28,7 +30,9 @@ from tta.models.checkpoints import SHOT_PARTS, Checkpoint, Misfit, read_checkpoi
 from tta.models.norms import Moments, measure_statistics, restate_statistics
 from tta.training import Recipe, train
 
-REVISION = 1  # Raise it when the same settings would train other weights.
+REVISION = 2  # Raise it when the same settings would train other weights.
+# The dataset's options under which the same files mean something else.
+READING_OPTIONS = ("format", "classes", "drop", "pixel_range")
 STATISTICS_IMAGES, STATISTICS_BATCH = 128, 4
 WEIGHT_SUFFIXES = {".safetensors", ".pth", ".pt", ".ckpt", ".pkl", ".bin", ".tar"}
 IN_FOLDERS = ("adapted.safetensors", *SHOT_PARTS, "source.pth.tar")  # A run's, or a released one.
@@ -57,10 +61,7 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
         key, is_ours = prefix.rstrip(".") or None, checkpoint.is_ours
         return SourceModel(model, checkpoint.statistics, str(path), _digest(model), key, is_ours)
     is_folder = (path / "config.json").is_file()
-    is_hub_name = name.count("/") == 1 and not (
-        path.suffix in WEIGHT_SUFFIXES or path.parent.exists()
-    )
-    if not (is_folder or is_hub_name):
+    if not (is_folder or is_hub_name(name)):
         raise InputError(
             f"There is no file {path.absolute()}. Set checkpoint= to a file of weights, "
             "or to the folder or hub name of a timm or transformers model."
@@ -78,6 +79,11 @@ def load_model(name: str, settings: Settings, benchmark: Benchmark) -> SourceMod
     return SourceModel(model, {}, name, _digest(model))
 
 
+def is_hub_name(name: str) -> bool:
+    path = Path(name).expanduser()
+    return name.count("/") == 1 and not (path.suffix in WEIGHT_SUFFIXES or path.parent.exists())
+
+
 def _digest(model: Adapter) -> str:
     digest = hashlib.sha256()
     for tensor in model.state_dict().values():
@@ -90,8 +96,13 @@ def checkpoint_files(settings: Settings) -> list[Path]:
     named = [settings.checkpoint, settings.architecture.model.get("config")]
     paths = [Path(name).expanduser() for name in named if name]
     paths = [path.parent if path.name in SHOT_PARTS else path for path in paths]
-    inside = [file for path in paths for file in sorted(path.glob("*")) if file.suffix != ".log"]
-    return [path for path in (*paths, *inside) if path.is_file()]
+    return [file for path in paths for file in files_in(path)]
+
+
+def files_in(path: Path) -> list[Path]:
+    """A model's file, or those in its folder."""
+    files = (path, *sorted(path.glob("[!.]*")))
+    return [file for file in files if file.is_file() and file.suffix != ".log"]
 
 
 def _restore(
@@ -146,10 +157,37 @@ def _build(settings: Settings, **arguments: object) -> Adapter:
     return instantiate(settings.architecture.model, "architecture.model", **arguments)
 
 
-def _label_options(settings: Settings) -> dict[str, Any]:
-    """Options under which the same label files mean something else."""
-    options = settings.dataset.model_dump(mode="json")
-    return {key: options[key] for key in ("format", "classes", "drop") if options.get(key)}
+def _cache_key(
+    settings: Settings, benchmark: Benchmark, recipe: Recipe, source_task: SourceTask | None
+) -> str:
+    """Of all that decides the trained weights. Files count by their contents, wherever they lie."""
+    samples, model = benchmark.source, dict(settings.architecture.model)
+    files = files_of(samples)
+    if "config" in model:
+        files.append(Path(model["config"]).expanduser())
+    model["_target_"] = model["_target_"].rpartition(".")[2]  # Moving a function changes no weight.
+    dataset = settings.dataset.model_dump(mode="json")
+    return fingerprint(
+        {
+            "revision": REVISION,
+            "names": [sample.name for sample in samples],
+            "contents": content_digests(files, settings.cache_dir),
+            "reading": {key: dataset[key] for key in READING_OPTIONS if dataset.get(key)},
+            "classes": benchmark.source_classes,
+            "size": (settings.image_size, settings.architecture.longest_side),
+            "model": model,
+            "source_task": source_task and source_task[0],
+            "recipe": asdict(recipe),
+        }
+    )
+
+
+def _is_whole(weights: Path) -> bool:
+    try:
+        with safe_open(weights, "pt"):
+            return True
+    except (FileNotFoundError, SafetensorError):
+        return False
 
 
 def trained_weights(
@@ -161,29 +199,18 @@ def trained_weights(
     record: Callable[[dict[str, float]], None],
 ) -> Path:
     """The cached source model's file. The first run to ask trains it, and others wait."""
-    digest = cache(file_digest)
-    data: list[Any] = [
-        (s.name, 0 if s.pixels else s.path.stat().st_size, s.label_path and digest(s.label_path))
-        for s in benchmark.source
-    ]
     size, longest = settings.image_size, settings.architecture.longest_side
-    resizing = {"size": size, "longest_side": longest}
-    classes = benchmark.source_classes
-    if options := _label_options(settings):
-        data.append(options)
-    inputs: list[Any] = [data, classes, resizing, settings.architecture.model]
-    if source_task:
-        inputs.append(source_task[0])
-    if (config := Path(settings.architecture.model.get("config", "")).expanduser()).is_file():
-        inputs.append(file_digest(config))
-    key = fingerprint([REVISION, *inputs, asdict(recipe)])
+    classes, key = benchmark.source_classes, _cache_key(settings, benchmark, recipe, source_task)
     folder = settings.cache_dir / "models" / f"{settings.architecture.family}-{key}"
     weights, snapshot = folder / "source.safetensors", folder / "snapshot.pt"
     folder.mkdir(parents=True, exist_ok=True)
     leads = distributed.rank() == 0
-    with FileLock(folder / "lock") if leads and not weights.exists() else nullcontext():
-        if distributed.first_says(weights.exists()):
+    is_cached = leads and _is_whole(weights)
+    with FileLock(folder / "lock") if leads and not is_cached else nullcontext():
+        if distributed.first_says(is_cached or _is_whole(weights)):
             return weights
+        if leads:
+            remove_scratch(folder)
         log.info(
             "Training the source model once: %s, %d epochs over %d images. It can be resumed.",
             *(settings.architecture.name, recipe.epochs, len(benchmark.source)),
@@ -191,13 +218,15 @@ def trained_weights(
         torch.manual_seed(recipe.seed)
         model = place(_build(settings, classes=classes, initialise=True))
         resolution = model.resolution(size, longest)
-        images = Images(benchmark.source, resolution)
+        pixel_range = pixel_range_of(benchmark.source, settings.dataset.pixel_range)
+        images = Images(benchmark.source, resolution, pixel_range=pixel_range)
         if source_task:
             attach(model, source_task[0])
         train(model, images, recipe, snapshot, record, source_task[1] if source_task else None)
         if leads:
             spread = benchmark.source[:: max(1, len(images) // STATISTICS_IMAGES)]
-            batches = in_order(Images(spread, resolution), STATISTICS_BATCH, "Statistics")
+            measured = Images(spread, resolution, pixel_range=pixel_range)
+            batches = in_order(measured, STATISTICS_BATCH, "Statistics")
             statistics = measure_statistics(model, batches)
             if not recipe.batch_statistics:
                 restate_statistics(model.network, statistics)

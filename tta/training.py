@@ -8,7 +8,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from pickle import UnpicklingError
+from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -26,6 +27,8 @@ from tta.progress import progress
 
 SAVE_SECONDS = 30
 ESTIMATE_SECONDS = 5  # How long training runs before its speed is trusted.
+# The CPU generator keeps 32 bits of a seed. The golden ratio spreads runs' steps far apart in them.
+SEED_STRIDE = 0x9E3779B1
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +107,16 @@ class _Estimate:
             self.said = True
 
 
+def _read_snapshot(path: Path) -> dict[str, Any] | None:
+    if not path.exists():
+        return None
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (EOFError, OSError, RuntimeError, UnpicklingError):
+        log.warning("%s is damaged, so training starts again.", path)
+        return None
+
+
 def train(
     model: Adapter,
     images: Images,
@@ -114,8 +127,7 @@ def train(
 ) -> None:
     """Train in place, going on from `snapshot` if there is one. Resuming changes no weight."""
     optimizer, first = _optimizer(model, recipe), 0
-    if snapshot.exists():
-        state = torch.load(snapshot, map_location="cpu", weights_only=True)
+    if state := _read_snapshot(snapshot):
         model.load_state_dict(state["model"])
         optimizer.load_state_dict(state["optimizer"])
         first = state["step"]
@@ -129,7 +141,7 @@ def train(
     model.train()
     with norm_mode, progress(None, "Source training", total=total, initial=seen, unit="img") as bar:
         for step, batch in enumerate(batches[first:], start=first + 1):
-            torch.manual_seed(recipe.seed * 2**32 + step + rank * len(batches))
+            torch.manual_seed((recipe.seed * SEED_STRIDE + step + rank * len(batches)) % 2**32)
             mean_loss, own = 0.0, torch.tensor(batch[rank::processes])
             for part in own.split(recipe.images_per_pass or len(batch)) if len(own) else ():
                 pairs = [(images[index], images.target(index)) for index in part.tolist()]

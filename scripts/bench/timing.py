@@ -23,7 +23,7 @@ PARTS = {
     "backward": ("torch/autograd/graph.py",),
     "forward": ("tta/models/adapter.py", "tta/models/guide.py"),
     "augmentation": ("tta/data/augment.py", "tta/methods/views.py"),
-    "decoding": ("read_image", "_decoded", "readable", "as_image"),
+    "decoding": ("decode_sample", "_decoded", "readable", "as_image"),
     "scoring": ("tta/protocols/scoring.py", "tta/metrics/"),
 }
 SAMPLE_SECONDS = 0.004

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from tests.helpers import random_images, tiny_model
+from tests.helpers import build_method, random_images, tiny_model
 from tta.methods.base import Method, Schedule
 from tta.methods.descent import Descent
 
@@ -26,3 +26,12 @@ def test_a_bad_step_reaches_neither_weights_nor_optimiser(poison):
     )
     assert layer.weight.item() == pytest.approx(-0.4)
     assert "Skipped 1 of 5 x steps, first step 3" in method.warnings[0]
+
+
+def test_a_pool_s_zero_weight_decay_and_empty_factors_replace_the_stream_s():
+    stream = "method.weight_decay=0.1", "method.lr_factors={bottleneck:3}"
+    pool = "method.pool_weight_decay=0", "method.pool_lr_factors={}"
+    method = build_method("shot", tiny_model("resnet"), *stream, *pool)
+    list(method.fit(random_images(2)))
+    (group,) = method.descent.optimizer.param_groups
+    assert (group["weight_decay"], group["factor"]) == (0, 1)

@@ -120,6 +120,27 @@ def test_a_step_predicts_every_image_and_keeps_no_graph(name, architecture):
     assert not method.warnings
 
 
+@pytest.mark.parametrize("count", [1, 1000])
+@pytest.mark.parametrize(("name", "architecture"), pairings(METHODS))
+def test_one_class_and_a_thousand(name, architecture, count):
+    """A mask holds 255 classes at most."""
+    count = min(count, 255) if architecture == "drn" else count
+    model = tiny_model(architecture, [str(number) for number in range(count)])
+    if count == 1 and method_class(name).compares_classes:
+        with pytest.raises(InputError, match="this model has one"):
+            build_method(name, model)
+        return
+    if count == 1 and model.task == "detection":  # Confident, so that some rows show an object.
+        model.class_layer().bias.data[model.first_label] = 2
+    method, images = build_method(name, model, *EAGER.get(name, [])), random_images(2, 32, 64)
+    fit(method, images)
+    if name in ONLINE:
+        method.start(**granted(method, images))
+        assert method.step(images).probs().shape[1] == count
+    assert method.model(images).logits.isfinite().all()
+    assert not any("not finite" in warning for warning in method.warnings)
+
+
 @pytest.mark.parametrize("name", ["eta", "eata", "sar", "deyo"])
 def test_no_sure_row_means_no_update(name):
     method = build_method(name, tiny_model("resnet"), "method.margin=0")

@@ -19,6 +19,7 @@ from tta.methods.refinement import Refinement
 from tta.methods.relighting import Relighting, relight
 from tta.models import norms
 from tta.models.guide import Guide
+from tta.protocols.cost import Meter
 
 REFINE = Refinement(rounds=10, ridge=3, sharpness=5.5, prior=0.3, balance=0)
 
@@ -153,3 +154,23 @@ def test_a_pool_that_shows_no_shift_changes_nothing_and_says_so(name, frozen):
     method, before = build_method(name, model), weights(model)
     assert len(list(method.fit(images))) == 1
     assert not changed(before, weights(model)) and "No shift" in method.warnings[0]
+
+
+def test_a_stream_s_cost_and_skipped_steps_include_guided_s():
+    method, meter = build_method("guided", tiny_model("resnet")), Meter()
+    method.start()
+    meter.step(method, random_images(4))
+    cost, own = meter.cost(method), sum(weight.numel() for weight in method.model.parameters())
+    assert (cost["forward_passes"], cost["backward_passes"]) == (2, 1)
+    guide = transformers.AutoModel.from_pretrained(method.guide.name)
+    assert cost["parameters"] == own + guide.num_parameters()
+    method.model.class_layer().bias.data[0] = torch.nan
+    method.step(random_images(4))
+    assert method.warnings[0].startswith("Skipped 1 of 2 guided steps")
+
+
+def test_one_sigmoid_class_is_refined_against_the_background():
+    rows = tiny_model("deformable_detr", ["car"])(random_images(1))
+    refined = rows.with_classes(torch.tensor([[0.8, 0.2]]).log(), torch.tensor([3]))
+    assert refined.probs()[3].item() == pytest.approx(0.8)
+    assert refined.logits[:3].equal(rows.logits[:3])

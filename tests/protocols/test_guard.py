@@ -139,3 +139,13 @@ def test_only_our_methods_are_rolled_back_on_a_benchmark(run, tmp_path):
     assert runs["test"][0]["adapted"] == runs["test"][0]["source"]
     (setting,) = settings_of(find_runs(tmp_path))
     assert [row[-1] for row in by_budget(setting).rows][1:] == ["1/1", "(1/1)"]
+
+
+def test_a_stream_that_is_always_rolled_back_says_what_it_is_left_with():
+    options = {"biases": [[99, 0, 0]]}
+    online = tta.Online(colour_model(), Scripted, options=options, preprocess=PREPROCESS)
+    for _ in range(3):
+        online(COLOURS)
+    for report in (online.report, tta.report_of(online.model())):
+        assert (report.guard.returned, report.guard.rollbacks) == ("source", 3)
+        assert report.guard.seconds > 0 and "3 times, last to the source" in str(report)

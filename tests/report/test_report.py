@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from itertools import combinations
 
 import pytest
 
@@ -13,7 +14,7 @@ from tta.report import summaries
 from tta.report.build import build_report
 from tta.report.published import published
 from tta.report.runs import find_runs, settings_of
-from tta.report.style import SLOTS, look
+from tta.report.style import SLOTS, looks
 
 AWKWARD = ["<b>&_%", "=1+1"]
 
@@ -121,10 +122,25 @@ def test_passes_parameters_and_memory_are_counted(run, options, forward, backwar
     assert cost["parameters"] == models * one["parameters"] and memory in (None, cost["memory"])
 
 
+def test_a_figure_s_methods_differ_in_colour_while_there_are_colours():
+    for methods in [*combinations(SLOTS, 2), list(SLOTS)[-11:]]:
+        assert len({look["color"] for look in looks(methods).values()}) == len(methods) + 1
+
+
+def test_the_scores_by_class_start_with_the_source_s(tmp_path):
+    scores = {
+        model: {"ap50": score, "ap50_per_class": {"car": score, "bus": 2 * score}}
+        for model, score in (("source", 1), ("adapted", 5))
+    }
+    record(tmp_path / "a", 5, **scores)
+    (table,) = summaries.by_class(*settings_of(find_runs(tmp_path)))
+    assert table.rows == [["source", "1.0", "2.0"], ["test", "5.0", "10.0"]]
+
+
 def test_every_method_has_a_look_of_its_own():
     methods = {path.stem for path in (CONF / "method").glob("*.yaml")}
     assert methods - SLOTS.keys() == {"source"}
-    assert len({tuple(look(method).values()) for method in methods}) == len(methods)
+    assert len({tuple(look.values()) for look in looks(methods).values()}) == len(methods)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))

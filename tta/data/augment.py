@@ -71,7 +71,7 @@ def crop(image: Tensor, label: Label, corner: tuple[int, int], size: Size) -> tu
     if isinstance(label, Tensor):
         return window, label[top : top + height, left : left + width]
     xyxy = (label.pixels(size_of(image)) - torch.tensor(corner * 2)) / torch.tensor(size * 2)
-    return window, replace(label, xyxy=xyxy.clamp(0, 1)).trainable()
+    return window, replace(label, xyxy=xyxy.clamp(0, 1)).with_area()
 
 
 def labelled_views(

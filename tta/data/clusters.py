@@ -51,6 +51,14 @@ def _embed(samples: Sequence[Sample], encoder: str, device: str) -> np.ndarray:
     return torch.cat(features).numpy()
 
 
+def _is_readable(path: Path) -> bool:
+    try:
+        read_json(path, Assignment)
+    except InputError:
+        return False
+    return True
+
+
 def assign_clusters(
     samples: Sequence[Sample],
     clusters: int,
@@ -65,7 +73,7 @@ def assign_clusters(
         raise InputError(f"{len(samples)} images cannot form dataset.clusters={clusters}.")
     key = fingerprint([FORMAT, stamps(sample.path for sample in samples), clusters, encoder])
     path = stored or cache_dir / f"indexes/clusters-{key}.json"
-    if not (stored or path.exists()):
+    if not (stored or _is_readable(path)):
         features = _embed(samples, encoder, device)
         _, labels = kmeans2(features, clusters, ROUNDS, minit="++", seed=np.random.default_rng(0))
         ranks = (-np.bincount(labels, minlength=clusters)).argsort(kind="stable").argsort()

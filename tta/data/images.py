@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
-from tta.data.decoding import read_image, read_size
+from tta.data.decoding import decode, read_size
+from tta.data.pixel_range import PixelRange
+from tta.data.raster import Range, Raster
 from tta.data.samples import Category, Label, Sample, Size
 from tta.errors import InputError
 from tta.files import atomic, fingerprint, stamps
@@ -95,6 +97,16 @@ class CentreCrop(Resolution):
         return transforms.center_crop(image, [height, width]).clone()
 
 
+def decode_sample(sample: Sample) -> Raster:
+    return decode(sample.path, sample.page)
+
+
+def pixel_range_of(samples: Sequence[Sample], given: Range | None = None) -> PixelRange:
+    """Each file counts once, however many samples show it."""
+    files = {(s.folder, s.name): s for s in samples if not s.pixels}
+    return PixelRange(given, list(files.values()), decode_sample)
+
+
 class Images:
     """Samples as uint8 images at the working resolution, with their labels on request."""
 
@@ -105,17 +117,20 @@ class Images:
         cache_bytes: int = CACHE_BYTES,
         store: Path | None = None,
         skipped: dict[str, str] | None = None,
+        pixel_range: PixelRange | None = None,
     ) -> None:
         """In `store`, processes leave each other the first `CACHE_BYTES` of their images.
 
         If `skipped` is given, `readable` notes a broken file there instead of raising.
+        `pixel_range` is that of the whole set, if these samples are only a part of one.
         """
+        self.pixel_range = pixel_range or pixel_range_of(samples)
         self.skipped = skipped
         self.samples, self.resolution = samples, resolution
         self.cache_bytes, self.store = cache_bytes, store
         self._sizes: dict[int, Size] = {}
         self._images: dict[int, Tensor] = {}
-        self._decoding: dict[int, Future[Tensor]] = {}
+        self._decoding: dict[int, Future[Raster]] = {}
         self._targets: dict[int, Label] = {}
         self._bytes = 0
 
@@ -141,7 +156,7 @@ class Images:
             for position, index in enumerate(indices):
                 for ahead in indices[position : position + threads] if threads > 1 else ():
                     if self._is_file(ahead) and ahead not in self._decoding:
-                        self._decoding[ahead] = pool.submit(read_image, self.samples[ahead].path)
+                        self._decoding[ahead] = pool.submit(decode_sample, self.samples[ahead])
                 try:
                     found[index] = self[index]
                 except InputError as error:
@@ -155,10 +170,12 @@ class Images:
 
     def _decoded(self, index: int) -> tuple[Tensor, Size]:
         sample = self.samples[index]
-        if index in self._decoding:
-            original = self._decoding.pop(index).result()
+        if sample.pixels:
+            original = sample.pixels()
+        elif index in self._decoding:
+            original = self.pixel_range.to_rgb(self._decoding.pop(index).result())
         else:
-            original = sample.pixels() if sample.pixels else read_image(sample.path)
+            original = self.pixel_range.to_rgb(decode_sample(sample))
         image = self.resolution.apply(original)
         return sample.corrupt(image) if sample.corrupt else image, size_of(original)
 
@@ -166,10 +183,11 @@ class Images:
         sample = self.samples[index]
         key = [stamps([sample.file]), sample.name, repr(self.resolution), repr(sample.corrupt)]
         path = Path(self.store or "", fingerprint(key))
-        with suppress(FileNotFoundError), path.open("rb") as file:
+        with suppress(FileNotFoundError, EOFError, ValueError), path.open("rb") as file:
             return torch.from_numpy(np.load(file)).permute(2, 0, 1), tuple(np.load(file).tolist())
         image, size = self._decoded(index)
-        if index * image.nbytes < CACHE_BYTES:
+        # A deep image depends on the rest of its set, which the key does not cover.
+        if index * image.nbytes < CACHE_BYTES and not self.pixel_range.used:
             with atomic(path) as scratch, scratch.open("wb") as file:
                 np.save(file, image.permute(1, 2, 0).numpy())
                 np.save(file, size)

@@ -1,9 +1,11 @@
 """The boxes of many images as a few arrays, which are cached when they are slow to derive."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -29,11 +31,10 @@ class BoxIndex:
     def cached(
         cls, cache_dir: Path, files: Sequence[Path], options: object, build: Callable[[], Self]
     ) -> Self:
-        """It is built again when a file's size or time changes."""
+        """It is built again when a file changes, or the cached one is damaged."""
         path = cache_dir / f"indexes/{fingerprint([VERSION, stamps(files), options])}.npz"
-        if path.exists():
-            with np.load(path) as arrays:
-                return cls(**arrays)
+        with suppress(FileNotFoundError, EOFError, ValueError, BadZipFile), np.load(path) as arrays:
+            return cls(**arrays)
         index = build()
         with atomic(path) as scratch:
             np.savez(scratch, **vars(index))

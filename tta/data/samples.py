@@ -21,7 +21,8 @@ class Boxes:
     """The objects of one image, labelled or detected.
 
     `xyxy` is `(N, 4)` in fractions of the image's width and height, so it survives resizing.
-    Labels score 1. A `crowd` box marks a region where detections are not counted.
+    Labels score 1. A `crowd` box marks a region where detections are not counted, and which is
+    no background in training.
     """
 
     xyxy: Tensor
@@ -56,10 +57,20 @@ class Boxes:
     def pixels(self, size: Size) -> Tensor:
         return self.xyxy * self.xyxy.new_tensor(size * 2)
 
+    def with_area(self) -> "Boxes":
+        return self[(self.xyxy[:, 2:] - self.xyxy[:, :2] > 1e-4).all(1)]
+
     def trainable(self) -> "Boxes":
         """Without crowds, and without boxes that have no area."""
-        has_area = (self.xyxy[:, 2:] - self.xyxy[:, :2] > 1e-4).all(1)
-        return self[has_area & ~self.crowd]
+        return self[~self.crowd].with_area()
+
+    def in_crowd(self, xyxy: Tensor) -> Tensor:
+        """`(M,)`: whether most of each of these boxes lies within one crowd region."""
+        crowds = self.xyxy[self.crowd]
+        starts = torch.maximum(xyxy[:, None, :2], crowds[:, :2])
+        ends = torch.minimum(xyxy[:, None, 2:], crowds[:, 2:])
+        areas = (xyxy[:, 2:] - xyxy[:, :2]).prod(1, keepdim=True)
+        return ((ends - starts).clamp(min=0).prod(2) > areas / 2).any(1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +116,11 @@ class Sample:
     scene: Path | None = None  # What several images of one scene have in common.
     pixels: Callable[[], Tensor] | None = None  # For an image that is no file of its own.
     corrupt: Callable[[Tensor], Tensor] | None = None  # Applied at the working size.
+    page: int | None = None  # Of a file with several, from 1. The name then ends in `#page`.
 
     @property
     def path(self) -> Path:
-        return self.folder / self.name
+        return self.folder / (self.name.rpartition("#")[0] if self.page else self.name)
 
     @property
     def file(self) -> Path:

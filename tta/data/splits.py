@@ -78,7 +78,7 @@ def content_key(sample: Sample) -> bytes:
 
 def name_key(sample: Sample) -> bytes:
     """Equal for files of one name, in whichever folder."""
-    return hashlib.sha256(sample.name.rpartition("/")[2].encode()).digest()
+    return hashlib.sha256(sample.name.rpartition("/")[2].encode(errors="surrogateescape")).digest()
 
 
 def fixed_split(

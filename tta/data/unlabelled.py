@@ -1,30 +1,51 @@
 """A folder of images without labels."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from tta.data.decoding import count_pages
 from tta.data.samples import Benchmark, Label, Sample, Size, Task
-from tta.data.walk import list_images
+from tta.data.walk import IMAGE_SUFFIXES, no_images, passed_over, suffix_of, walk
 from tta.errors import InputError
 from tta.options import Count, Folder
-
-RUN_PICTURES = ("before_after.png", "predictions")
+from tta.progress import progress
+from tta.run_files import RUN_FILES
 
 
 def _no_label(size: Size) -> Label:
     raise InputError("dataset=folder has no labels, and this method or protocol.order needs them.")
 
 
-def unlabelled_images(folder: Path, option: str) -> list[str]:
-    """All images at any depth, apart from what earlier runs have drawn there."""
+def unlabelled_samples(folder: Path, option: str) -> tuple[list[Sample], list[str]]:
+    """All images at any depth, and a note on any other files. Earlier runs' files are neither."""
     if not folder.is_dir():
         raise InputError(f"{option}={folder.absolute()} is not a folder.")
-    names = list_images(folder)
-    splits = [name.partition(picture) for name in names for picture in RUN_PICTURES]
-    starts = {before + found for before, found, _ in splits if found}
-    own = tuple(s for s in starts if (folder / s).with_name("result.json").exists())
-    if not (names := [name for name in names if not name.startswith(own)]):
-        raise InputError(f"There is no image in {folder.absolute()}. Check the path.")
-    return names
+    files = _without_runs(sorted(walk(folder), key=lambda name: name.split("/")))
+    names = [name for name in files if suffix_of(name) in IMAGE_SUFFIXES]
+    if not names:
+        raise no_images(folder, files)
+    samples = []
+    for name in progress(names, "Listing", unit="file"):
+        samples += _pages(folder, name)
+    return samples, passed_over(files)
+
+
+def _without_runs(files: list[str]) -> list[str]:
+    present = set(files)
+    folders = [name.removesuffix("split.json") for name in files if name.endswith("split.json")]
+    runs = [folder for folder in folders if f"{folder}result.json" in present]
+    outputs = tuple(f"{run}{name}/" for run in runs for name in (*RUN_FILES, "wandb"))
+    return [name for name in files if not f"{name}/".startswith(outputs)]
+
+
+def _pages(folder: Path, name: str) -> list[Sample]:
+    count = 1
+    if suffix_of(name) in (".tif", ".tiff"):
+        with suppress(InputError):  # A broken file is skipped, and named, when it is read.
+            count = count_pages(folder / name)
+    if count == 1:
+        return [Sample(folder, name, _no_label)]
+    return [Sample(folder, f"{name}#{page}", _no_label, page=page) for page in range(1, count + 1)]
 
 
 def folder(
@@ -37,6 +58,7 @@ def folder(
         raise InputError(
             "dataset=folder has no source images. Give checkpoint=, and a method that needs none."
         )
-    names = unlabelled_images(images, "dataset.images")
-    samples = [Sample(images, name, _no_label) for name in names]
-    return Benchmark(task, (), [], samples, samples[:predict], ordered=False, labelled=False)
+    samples, notes = unlabelled_samples(images, "dataset.images")
+    return Benchmark(
+        task, (), [], samples, samples[:predict], ordered=False, labelled=False, notes=notes
+    )

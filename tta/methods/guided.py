@@ -94,5 +94,10 @@ class Guided(SelfTraining, OnlineMethod):
     def drain_losses(self) -> dict[str, float]:
         return self.descent.drain()
 
+    @property
+    def warnings(self) -> list[str]:
+        """On a pool, training has its own optimiser, and notes what that skipped."""
+        return self.notes + (self.descent.warnings() if hasattr(self, "descent") else [])
+
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"guide": self.guide.name}

@@ -36,8 +36,10 @@ class PoolLearner(Learner):
         raise NotImplementedError
 
     def fit(self, images: Batch, **granted: Any) -> Epochs:
-        self.weight_decay = self.pool_weight_decay or self.weight_decay
-        self.lr_factors = self.pool_lr_factors or self.lr_factors
+        if self.pool_weight_decay is not None:
+            self.weight_decay = self.pool_weight_decay
+        if self.pool_lr_factors is not None:
+            self.lr_factors = self.pool_lr_factors
         self.descent = self.make_descent()
         weak = Views.of(self.model).weak
         steps, step = self.epochs * math.ceil(len(images) / self.batch_size), 0

@@ -6,24 +6,13 @@ glibc hands each large tensor back to the kernel, which must then zero its pages
 import ctypes
 import os
 import platform
-from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
-@cache
-def _is_ours_to_set() -> bool:
-    return platform.libc_ver()[0] == "glibc" and not any(
-        k.startswith("MALLOC_") for k in os.environ
-    )
-
-
 def keep_freed_memory() -> None:
-    if _is_ours_to_set():
+    """It cannot be undone, so it is only for a process of our own."""
+    is_chosen = any(name.startswith("MALLOC_") for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not is_chosen:
         ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
-
-
-def release_freed_memory() -> None:
-    if _is_ours_to_set():
-        ctypes.CDLL(None).malloc_trim(0)

@@ -16,12 +16,12 @@ INSTALL = {
     "detectron2": (
         "It is not on PyPI. In a checkout, `make backends` builds an environment with it. Or:\n"
         "  conda create -n tta -c conda-forge python=3.12 detectron2 'setuptools<82' pip\n"
-        "and install tta-lab there with pip."
+        "and then `pip install .` there, in tta-lab's checkout."
     ),
     "mmsegmentation": (
-        "Remove any mmcv, mmengine and mmsegmentation, and then run:\n"
-        "  pip install 'tta-lab[mmseg]'\n"
-        "In a checkout, that is pip install -e '.[mmseg]', or `make backends`."
+        "Remove any mmcv, mmengine and mmsegmentation, and then run in tta-lab's checkout:\n"
+        "  pip install '.[mmseg]'\n"
+        "Or `make backends` builds an environment with it."
     ),
 }
 

@@ -19,7 +19,7 @@ from tta.errors import InputError, some, suggest
 from tta.files import atomic
 from tta.models.adapter import IMAGENET_STD
 from tta.models.backends import importing, start_from_timm
-from tta.models.proposals import Maps, ProposalDetector
+from tta.models.proposals import Maps, ProposalDetector, ignoring_crowds, outside_crowds
 from tta.models.weight_names import Weights, flattened, renamed
 
 with importing("detectron2"):
@@ -141,17 +141,24 @@ class DetectronAdapter(ProposalDetector):
     def _proposal_loss(
         self, images: Any, maps: Maps, targets: Sequence[Boxes], size: Size
     ) -> Tensor:
-        return self._losses(images, maps, _instances(targets, size), with_heads=False)
+        return self._losses(images, maps, targets, size, with_heads=False)
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
-        objects = _instances(targets, size_of(pixels))
-        return self._losses(*self._maps(pixels), objects, with_heads=True)
+        return self._losses(*self._maps(pixels), targets, size_of(pixels), with_heads=True)
 
-    def _losses(self, images: Any, maps: Maps, objects: list[Any], with_heads: bool) -> Tensor:
+    def _losses(
+        self, images: Any, maps: Maps, targets: Sequence[Boxes], size: Size, with_heads: bool
+    ) -> Tensor:
+        rpn, objects = self.network.proposal_generator, _instances(targets, size)
         try:
             with self._mode(training=True):
-                proposals, losses = self.network.proposal_generator(images, maps, objects)
+                with ignoring_crowds(rpn, "label_and_sample_anchors", targets, size):
+                    proposals, losses = rpn(images, maps, objects)
                 if with_heads:
+                    proposals = [
+                        own[outside_crowds(own.proposal_boxes.tensor, boxes, size)]
+                        for own, boxes in zip(proposals, targets, strict=True)
+                    ]
                     losses |= self.network.roi_heads(images, maps, proposals, objects)[1]
         except FloatingPointError:  # A training loop expects a NaN loss, and skips or reports it.
             return self.class_layer().weight.new_tensor(math.nan, requires_grad=True)

@@ -18,7 +18,7 @@ from tta.data.images import Resolution, size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError
 from tta.models.backbones import Backbone
-from tta.models.proposals import Maps, ProposalDetector
+from tta.models.proposals import Maps, ProposalDetector, ignoring_crowds, outside_crowds
 from tta.models.sampling import RowRoIAlign
 
 
@@ -77,12 +77,17 @@ class FasterRCNNAdapter(ProposalDetector):
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
         images, maps = self._maps(pixels)
-        objects = _targets(targets, size_of(pixels))
+        size = size_of(pixels)
+        objects = _targets(targets, size)
         # torchvision computes losses only in training mode. The flags switch nothing else.
         rpn, heads = self.network.rpn, self.network.roi_heads
         rpn.training = heads.training = True
-        proposals, losses = rpn(images, maps, objects)
-        losses |= heads(maps, proposals, images.image_sizes, objects)[1]
+        with ignoring_crowds(rpn, "assign_targets_to_anchors", targets, size):
+            proposals, losses = rpn(images, maps, objects)
+        pairs = zip(proposals, targets, strict=True)
+        proposals = [own[outside_crowds(own, boxes, size)] for own, boxes in pairs]
+        if any(map(len, proposals)) or any(len(own["boxes"]) for own in objects):
+            losses |= heads(maps, proposals, images.image_sizes, objects)[1]
         rpn.training = heads.training = self.training
         return torch.stack(list(losses.values())).sum()
 

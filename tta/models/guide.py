@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import roi_align
 
@@ -18,6 +18,7 @@ from tta.data.samples import Size
 from tta.models import hub
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
+from tta.randomness import RandomState
 
 PATCHES = (8, 14, 16)  # Any other encoder gets sides that are multiples of 32.
 
@@ -28,6 +29,7 @@ class _Encoder:
     mean: Sequence[float]
     std: Sequence[float]
     patch: int | None
+    parameters: int
     fixed_size: Size | None = None
 
 
@@ -44,6 +46,7 @@ class Guide:
     def describe(self, model: Adapter, images: Sequence[Tensor], rows: Rows) -> Tensor:
         """`(N, channels)`: the features of each row's region, or of its whole image."""
         encoder = self.load(model)
+        model.seen.images += len(images)
         mean, std = (model.mean.new_tensor(v).view(3, 1, 1) for v in (encoder.mean, encoder.std))
         parts, found = rows.split(), []
         for part, batch in model.stacked(images):
@@ -78,7 +81,7 @@ def _whole_and_map(output: Tensor, width: int, height: int) -> tuple[Tensor, Ten
 
 @lru_cache(maxsize=1)
 def _load(name: str, device: torch.device, dtype: torch.dtype) -> _Encoder:
-    with hub.loading(f"The guide {name}", "images"), torch.random.fork_rng([]):
+    with hub.loading(f"The guide {name}", "images"), RandomState(0):
         load = _from_timm if hub.library_of(name) == "timm" else _from_transformers
         return load(name, device, dtype)
 
@@ -98,7 +101,7 @@ def _from_timm(name: str, device: torch.device, dtype: torch.dtype) -> _Encoder:
 
     patch = getattr(getattr(network, "patch_embed", None), "patch_size", [None])[0]
     fixed_size = tuple(config["input_size"][:0:-1]) if is_fixed else None
-    return _Encoder(run, config["mean"], config["std"], patch, fixed_size)
+    return _Encoder(run, config["mean"], config["std"], patch, _count(network), fixed_size)
 
 
 def _from_transformers(name: str, device: torch.device, dtype: torch.dtype) -> _Encoder:
@@ -115,4 +118,9 @@ def _from_transformers(name: str, device: torch.device, dtype: torch.dtype) -> _
         processor.image_mean,
         processor.image_std,
         getattr(network.config, "patch_size", None),
+        _count(network),
     )
+
+
+def _count(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())

@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import batched_nms
+from torchvision.ops import batched_nms, box_iou
 
 from tta.data.images import size_of
 from tta.data.samples import Boxes, Size
@@ -16,7 +17,40 @@ from tta.models.adapter import Adapter
 from tta.models.rows import Rows
 
 CONFIDENT = 0.5  # Paired detections above this score train the proposal network.
+MATCHED_IOU = 0.5
 Maps = dict[str, Tensor]
+
+
+def outside_crowds(proposals: Tensor, targets: Boxes, size: Size) -> Tensor:
+    """`(N,)`: false for the proposals, in pixels, that would teach that a crowd is background."""
+    fractions = proposals / proposals.new_tensor(size * 2)
+    is_object = (box_iou(fractions, targets.trainable().xyxy) >= MATCHED_IOU).any(1)
+    return is_object | ~targets.in_crowd(fractions)
+
+
+@contextmanager
+def ignoring_crowds(rpn: Any, method: str, targets: Sequence[Boxes], size: Size) -> Iterator[None]:
+    """Give background anchors within crowds the label -1, which both libraries ignore.
+
+    `method` names the proposal network's method that labels anchors. Neither has a hook for this.
+    """
+    label_anchors = getattr(rpn, method)
+
+    def label_outside_crowds(anchors: Any, objects: Any) -> Any:
+        labels, matched = label_anchors(anchors, objects)
+        # torchvision lists each image's anchors, and detectron2 each level's.
+        is_tensor = isinstance(anchors[0], Tensor)
+        pixels = anchors[0] if is_tensor else torch.cat([level.tensor for level in anchors])
+        fractions = pixels / pixels.new_tensor(size * 2)
+        for own, boxes in zip(labels, targets, strict=True):
+            own[(own == 0) & boxes.in_crowd(fractions)] = -1
+        return labels, matched
+
+    setattr(rpn, method, label_outside_crowds)
+    try:
+        yield
+    finally:
+        delattr(rpn, method)
 
 
 class ProposalDetector(Adapter):

@@ -118,9 +118,12 @@ class Rows:
 
     def with_classes(self, logits: Tensor, positions: Tensor | slice = slice(None)) -> "Rows":
         """The inverse of `classes`: new class logits for some rows, and the old background."""
-        total = self.classes().logits[positions].logsumexp(1, keepdim=True)
         changed = self.logits.clone()
-        changed[positions, : logits.shape[1]] = logits.log_softmax(1) + total
+        if self.scoring == "sigmoid" and changed.shape[1] == 1:  # The columns are yes and no.
+            changed[positions] = logits[:, :1] - logits[:, 1:]
+        else:
+            total = self.classes().logits[positions].logsumexp(1, keepdim=True)
+            changed[positions, : logits.shape[1]] = logits.log_softmax(1) + total
         return replace(self, logits=changed)
 
     def mirror(self) -> "Rows":

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from tta.data.images import CACHE_BYTES, Images, Resolution
+from tta.data.pixel_range import PixelRange
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import Part, Split
 from tta.errors import InputError
@@ -37,15 +39,18 @@ class Trial:
     seed: int
     folder: Path
     record: Callable[[dict[str, float]], None]
+    pixel_range: PixelRange = field(default_factory=PixelRange)  # The target's.
+    source_pixel_range: PixelRange = field(default_factory=PixelRange)
     shared: Shared = field(default_factory=Shared)
     guard: Mode = "watch"
     keep: Callable[[Adapter], None] = lambda model: None  # Saves the weights, before any scoring.
     skipped: dict[str, str] = field(default_factory=dict)  # Unlabelled files that are broken.
 
     def images(self, samples: Sequence[Sample], cache_bytes: int = CACHE_BYTES) -> Images:
+        images = partial(Images, samples, self.resolution, pixel_range=self.pixel_range)
         if self.benchmark.labelled:
-            return Images(samples, self.resolution, cache_bytes, self.shared.images)
-        return Images(samples, self.resolution, cache_bytes=0, skipped=self.skipped)
+            return images(cache_bytes, self.shared.images)
+        return images(cache_bytes=0, skipped=self.skipped)
 
     def require_images(self, found: object) -> None:
         if not found:

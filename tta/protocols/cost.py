@@ -6,12 +6,13 @@ from typing import Any
 from torch import Tensor, nn
 
 from tta.methods.descent import Descent
+from tta.methods.guided import Guided
 from tta.methods.online import Batch, Learner, OnlineMethod
 from tta.models.rows import Rows
 
 
 class Meter:
-    """Counts the passes of a stream's steps. A forward pass is one over the whole batch."""
+    """Counts the passes of a stream's steps. A guide's forward pass counts as one too."""
 
     def __init__(self) -> None:
         self.images = self.forwarded = self.steps = self.backwards = 0
@@ -19,7 +20,7 @@ class Meter:
     def step(self, method: OnlineMethod, images: Batch) -> Rows:
         seen = method.model.seen
         before, hook = seen.images, None
-        if isinstance(method, Learner):
+        if isinstance(method, Learner | Guided):
             hook = method.descent.parameters[0].register_hook(self._count_backward)
         rows = method.step(images)
         if hook:
@@ -35,8 +36,11 @@ class Meter:
     def cost(self, method: OnlineMethod) -> dict[str, float]:
         """`memory` counts the values in banks and other state, without the optimiser's."""
         held = {id(tensor): tensor for tensor in _tensors(vars(method))}.values()
+        parameters = sum(t.numel() for t in held if isinstance(t, nn.Parameter))
+        if isinstance(method, Guided):
+            parameters += method.guide.load(method.model).parameters
         return {
-            "parameters": sum(t.numel() for t in held if isinstance(t, nn.Parameter)),
+            "parameters": parameters,
             "memory": sum(t.numel() for t in held if not isinstance(t, nn.Parameter)),
             "forward_passes": self.forwarded / self.images,
             "backward_passes": self.backwards / self.steps,

@@ -9,9 +9,10 @@ from typing import Any
 from torch import Tensor
 
 from tta.data.checks import require_no_faults
-from tta.data.decoding import read_image
+from tta.data.decoding import decode
 from tta.data.folders import ImageFinder
 from tta.data.images import Images, resize, size_of
+from tta.data.pixel_range import PixelRange
 from tta.data.samples import Label, Sample
 from tta.methods.base import Method
 from tta.protocols.base import Trial
@@ -37,7 +38,8 @@ class Unlabelled:
 
 
 def granted(trial: Trial, method: Method, pool: Images | None = None) -> dict[str, Any]:
-    benchmark, source = trial.benchmark, Images(trial.split.source, trial.resolution)
+    benchmark = trial.benchmark
+    source = Images(trial.split.source, trial.resolution, pixel_range=trial.source_pixel_range)
     grants: dict[str, Any] = {}
     if "source_data" in method.uses:
         names = benchmark.source_classes, method.model.classes
@@ -61,8 +63,10 @@ def _translated(originals: Images, folder: Path) -> Unlabelled:
     finder = ImageFinder(folder)
     found = [finder.find(s.name.rpartition(".")[0], "A translation") for s in originals.samples]
     require_no_faults(Sample(folder, name, fault) for name, fault in found if fault)
+    paths = [folder / name for name, _ in found]
+    pixel_range = PixelRange(None, paths, decode)
 
     def read(index: int) -> Tensor:
-        return resize(read_image(folder / found[index][0]), size_of(originals[index]))
+        return resize(pixel_range.to_rgb(decode(paths[index])), size_of(originals[index]))
 
     return Unlabelled(len(originals), read)

@@ -12,6 +12,7 @@ from tta.data.augment import Photometric, rescale
 from tta.data.samples import Boxes, Label, mirror
 from tta.models.adapter import Adapter
 from tta.protocols.agreement import LOOKS, Look
+from tta.randomness import RandomState
 
 PROBES = {"classification": 128, "detection": 16, "segmentation": 16}  # Images that are examined.
 FEWEST = 4  # Fewer images say nothing about a model.
@@ -43,8 +44,7 @@ class Guard:
         self.task, self.batch_size = source.task, batch_size
         probes = (images[index] for index in range(min(len(images), PROBES[self.task])))
         self.plain = sorted(probes, key=lambda image: image.shape)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)
+        with RandomState(0):
             self.changed = [_changed(image, source.located) for image in self.plain]
         self.source = self._look(source)
 

@@ -60,7 +60,8 @@ class Verdict:
         if not self.reason:
             return []
         if self.returned != "adapted":
-            return [f"The guard rolled back to {RETURNED[self.returned]}: {self.reason}."]
+            times = f" {self.rollbacks} times, last" if self.rollbacks > 1 else ""
+            return [f"The guard rolled back{times} to {RETURNED[self.returned]}: {self.reason}."]
         if self.rollbacks:
             return [f"The guard rolled the stream back {self.rollbacks} times: {self.reason}."]
         return [f"The guard would have rolled back: {self.reason}. guard=enforce lets it."]
@@ -133,7 +134,11 @@ class Stream:
         self.recent: deque[Tensor] = deque(maxlen=max(RECENT_BATCHES * size, PROBES[source.task]))
         self.healthy = capture(self.method) if self.mode == "enforce" else {}
         self.seen = self.due = 0  # Images since the start or the last rollback.
-        self.verdict, self.watch = Verdict(self.mode), Stopwatch()
+        self._verdict, self.watch = Verdict(self.mode), Stopwatch()
+
+    @property
+    def verdict(self) -> Verdict:
+        return replace(self._verdict, seconds=self.watch.seconds)
 
     def step(self, images: Batch, run: Callable[[OnlineMethod, Batch], Rows] | None = None) -> Rows:
         """A batch after which the model is found damaged gets the source's predictions."""
@@ -147,7 +152,7 @@ class Stream:
             guard = self._guard()
             with self.method.statistics(self.method.model):
                 finding = guard.examine(self.method.model)
-            self._note(finding)
+            self._verdict = self._with(finding)
             if finding.damage:
                 self._roll_back()
                 return self.source(images)
@@ -159,31 +164,34 @@ class Stream:
         latest = list(self.recent)[-PROBES[self.source.task] :]
         return Guard(self.source, latest, self.method.batch_size)
 
-    def _note(self, finding: Finding) -> None:
-        new, old = Verdict.of(self.mode, finding), self.verdict
-        self.verdict = replace(new, reason=new.reason or old.reason, rollbacks=old.rollbacks)
+    def _with(self, finding: Finding) -> Verdict:
+        new, old = Verdict.of(self.mode, finding), self._verdict
+        return replace(new, reason=new.reason or old.reason, rollbacks=old.rollbacks)
 
     def _roll_back(self) -> None:
         restore(self.method, self.healthy)
         self.seen = self.due = 0
-        self.verdict = replace(self.verdict, rollbacks=self.verdict.rollbacks + 1)
+        returned: Any = "source" if _are_equal(self.source, self.method.model) else "earlier"
+        rollbacks = self._verdict.rollbacks + 1
+        self._verdict = replace(self._verdict, returned=returned, rollbacks=rollbacks)
 
     def frozen(self) -> tuple[OnlineMethod, Verdict]:
         """A copy of the method, whose model is fit to predict on its own."""
-        method, verdict = deepcopy(self.method), self.verdict
+        method, verdict = deepcopy(self.method), self._verdict
         self._settle(method)
         if self.recent and self.mode != "off":
             with self.watch:
                 guard = self._guard()
-                self._note(finding := guard.examine(method.model))
-                verdict = self.verdict
+                finding = guard.examine(method.model)
+                verdict = self._with(finding)
                 if finding.damage and self.mode == "enforce":
                     restore(method, self.healthy)
                     self._settle(method)
-                    is_healthy = not guard.examine(method.model).damage
-                    method.model = method.model if is_healthy else deepcopy(self.source)
-                    returned: Any = "earlier" if is_healthy else "source"
-                    verdict = replace(verdict, returned=returned, rollbacks=verdict.rollbacks + 1)
+                    if guard.examine(method.model).damage:
+                        method.model = deepcopy(self.source)
+                    verdict = replace(verdict, returned="earlier", rollbacks=verdict.rollbacks + 1)
+                if verdict.rollbacks and _are_equal(self.source, method.model):
+                    verdict = replace(verdict, returned="source")
         return method, replace(verdict, seconds=self.watch.seconds)
 
     def _settle(self, method: OnlineMethod) -> None:
@@ -199,4 +207,5 @@ class Stream:
         restore(self.method, state["method"])
         self.healthy, self.seen, self.due = state["healthy"], state["seen"], state["due"]
         self.recent.extend(self.source.near(state["recent"]))
-        self.verdict = replace(Verdict(**state["verdict"]), mode=self.mode)
+        self._verdict = replace(Verdict(**state["verdict"]), mode=self.mode)
+        self.watch.seconds = self._verdict.seconds

@@ -22,9 +22,12 @@ class Shared:
         return self.folder and self.folder / "images"
 
     def known_scores(self) -> Evaluation | None:
-        if not self.folder or not (path := self.folder / f"{self.key}.json").exists():
+        if not self.folder:
             return None
-        stored = Evaluation(**json.loads(path.read_bytes()))
+        try:
+            stored = Evaluation(**json.loads((self.folder / f"{self.key}.json").read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
         return replace(
             stored,
             examples={int(index): unpack_label(label) for index, label in stored.examples.items()},

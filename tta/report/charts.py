@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tta.report.details import read_details
 from tta.report.result import METRIC_NAMES
 from tta.report.runs import Run, Setting, Variant, spread
-from tta.report.style import MARKERS, SOURCE, Plot, look
+from tta.report.style import MARKERS, SOURCE, Plot, looks
 from tta.report.summaries import one_for_each_method
 
 DASHES = ("-", "--", "-.", (0, (6, 1, 1, 1, 1, 1)))  # Dots are kept for source data.
@@ -30,9 +30,10 @@ def _legend(axes: Any) -> None:
 def _budget_plot(setting: Setting, variants: Sequence[Variant], kind: str) -> Plot:
     figure = Figure((5.6, 3.1))
     axes, sources = figure.subplots(), Counter(v.first.source_model for v in variants)
+    styles = looks(variant.method for variant in variants)
     for _, group in groupby(variants, lambda variant: variant.method):
         for number, (variant, dashes) in enumerate(zip(group, cycle(DASHES))):
-            cells, style = variant.by_budget(), look(variant.method)
+            cells, style = variant.by_budget(), dict(styles[variant.method])
             means, deviations = np.array([_mean_and_deviation(runs) for runs in cells.values()]).T
             if number:  # A method's further variants keep its colour.
                 style |= {"marker": MARKERS[number % len(MARKERS)], "mfc": "white"}
@@ -98,10 +99,13 @@ def stream_plot(setting: Setting) -> Plot:
             for v in panel
             if v.method != "source"
         ]
+        styles = looks(variant.method for variant in panel)
         for label, method, run, model in [*lines, ("source", "source", panel[0].first, "source")]:
             for number, (ends, scores) in enumerate(_so_far(run.result["timeline"], model)):
                 name = None if number else label
-                axes.plot(ends, scores, label=name, ms=3.5, lw=1.2, markevery=[-1], **look(method))
+                axes.plot(
+                    ends, scores, label=name, ms=3.5, lw=1.2, markevery=[-1], **styles[method]
+                )
         for ends, _ in list(_so_far(timeline, "source"))[:-1]:
             axes.axvline(ends[-1], color="#bbbbbb", lw=0.7)
         axes.set_ylabel(METRIC_NAMES[setting.first.result["metric"]])
@@ -131,9 +135,10 @@ def reliability_plot(setting: Setting, variants: Sequence[Variant]) -> Iterator[
     lines = -(-len(bins) // columns)
     figure = Figure((0.5 + 1.55 * columns, 0.4 + 1.8 * lines))
     grid = figure.subplots(lines, columns, squeeze=False, sharex=True, sharey=True).flatten()
+    styles = looks(bins)
     for axes, (method, rows) in zip(grid, bins.items(), strict=False):
         count, confidence, correct = np.array(rows).T
-        style = look(method) | {"marker": look(method)["marker"] or "o"}
+        style = styles[method] | {"marker": styles[method]["marker"] or "o"}
         axes.plot([0, 1], [0, 1], color="#bbbbbb", lw=0.8)
         axes.plot(confidence, correct, color=style["color"], lw=1)
         axes.scatter(confidence, correct, 4 + 90 * count / count.sum(), clip_on=False, **style)

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ LONGEST_SIDE = 768
 Example = tuple[
     Tensor, Label, Label, Label
 ]  # An image, its predictions before and after, its label.
+
+log = logging.getLogger(__name__)
 
 
 def _encoded(picture: Image.Image, kind: str) -> str:
@@ -75,10 +78,15 @@ def write_details(folder: Path, examples: Sequence[Example], more: Mapping[str, 
 
 
 def read_details(folder: Path) -> dict[str, Any]:
-    """Empty for a run that has none."""
-    if not (path := folder / "details.json").exists():
+    """Empty for a run that has none, or a damaged one."""
+    path = folder / "details.json"
+    try:
+        details = json.loads(path.read_bytes())
+    except FileNotFoundError:
         return {}
-    details = json.loads(path.read_bytes())
+    except ValueError:
+        log.warning("%s cannot be read, so that run's pictures are left out.", path)
+        return {}
     if details["format"] > FORMAT:
         raise InputError(f"{path} was written by a newer tta-lab. Upgrade to read it.")
     examples = [

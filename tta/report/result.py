@@ -28,7 +28,12 @@ def read_json_record(path: Path) -> dict[str, Any]:
 
 
 def read_result(folder: Path) -> dict[str, Any]:
-    result = read_json_record(path := folder / "result.json")
+    """A file that a crash has left empty or cut short gives the status `damaged`."""
+    path = folder / "result.json"
+    try:
+        result = read_json_record(path)
+    except InputError:
+        return {"status": "damaged", "error": "result.json cannot be read"}
     if not isinstance(result.get("format"), int) or "status" not in result:
         raise InputError(f"{path} is no result of tta-lab. Move it out of the runs' folder.")
     if result["format"] > FORMAT:

@@ -112,15 +112,22 @@ def spread(values: Iterable[float | None]) -> tuple[float, float | None] | None:
     return (fmean(known), stdev(known) if len(known) > 1 else None) if known else None
 
 
+def _read_run(folder: Path) -> Run:
+    result = read_result(folder)
+    if result["status"] != "completed":
+        return Run(folder, result, {})
+    try:
+        return Run(folder, result, read_json_record(folder / "config.json"))
+    except InputError:
+        return Run(folder, {"status": "damaged", "error": "config.json cannot be read"}, {})
+
+
 def find_runs(folder: Path) -> list[Run]:
     """Hidden folders hold superseded runs, and are left out."""
     runs = []
     for path in sorted(folder.rglob("result.json")):
         if not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            result = read_result(path.parent)
-            finished = result["status"] == "completed"
-            config = read_json_record(path.with_name("config.json")) if finished else {}
-            runs.append(Run(path.parent, result, config))
+            runs.append(_read_run(path.parent))
     if not runs:
         raise InputError(
             f"There is no run in {folder.absolute()}. Give a sweep's or a run's folder."
@@ -132,7 +139,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
     for key, value in values.items():
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
-        else:
+        elif value is not None:  # A run from before an option existed has it unset too.
             yield f"{prefix}{key}", value
 
 

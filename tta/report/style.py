@@ -1,6 +1,7 @@
 """How every figure looks, and each method's colour."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from tta.files import atomic
 
 # Okabe and Ito's colours and Paul Tol's, which readers with any common colour blindness tell apart.
-# Methods beyond them share a colour, and differ in their marker.
+# In a figure with more methods than colours, some differ only in their marker.
 COLOURS = (
     *("#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
     *("#332288", "#999933", "#882255", "#44AA99", "#117733"),
@@ -38,11 +39,23 @@ STYLE: Any = {
 DPI = 160
 
 
-def look(method: str) -> dict[str, Any]:
-    if method == "source":
-        return {"color": SOURCE, "marker": ""}
-    slot = SLOTS.get(method, 22 + zlib.crc32(method.encode()) % 44)
-    return {"color": COLOURS[slot % len(COLOURS)], "marker": MARKERS[slot // len(COLOURS)]}
+def looks(methods: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Each method keeps its usual colour, unless another in the same figure has taken it."""
+    slots = {
+        method: SLOTS.get(method, 22 + zlib.crc32(method.encode()) % 44)
+        for method in methods
+        if method != "source"
+    }
+    owners: dict[str, str] = {}
+    for method in sorted(slots, key=slots.__getitem__):
+        owners.setdefault(COLOURS[slots[method] % len(COLOURS)], method)
+    free = iter([colour for colour in COLOURS if colour not in owners])
+    found = {"source": {"color": SOURCE, "marker": ""}}
+    for method, slot in slots.items():
+        usual = COLOURS[slot % len(COLOURS)]
+        colour = usual if owners[usual] == method else next(free, usual)
+        found[method] = {"color": colour, "marker": MARKERS[slot // len(COLOURS)]}
+    return found
 
 
 @dataclass(frozen=True)

@@ -125,16 +125,21 @@ def by_class(setting: Setting) -> Iterator[Table]:
     classes = list(setting.first.result["source"][key])
     if not 1 < len(classes) <= MOST_CLASSES:
         return
+
+    def row(label: str, variant: Variant, model: str) -> list[str]:
+        scores = [run.result[model][key] for run in _largest(variant)]
+        return [label, *(cell([fmean(own.get(name, 0) for own in scores)]) for name in classes)]
+
+    variants = [variant for variant in usual_variants(setting) if variant.method != "source"]
+    # A method that trains its own source model, as TTT does, adds a row.
+    sources: dict[str, Variant] = {}
+    for variant in usual_variants(setting):
+        sources.setdefault(variant.first.source_model, variant)
     rows = [
-        [
-            v.label(["batch_size"] * setting.is_stream),
-            *(
-                cell([fmean(r.result["adapted"][key].get(name, 0) for r in _largest(v))])
-                for name in classes
-            ),
-        ]
-        for v in usual_variants(setting)
+        row(f"source of {variant.method}" if number else "source", variant, "source")
+        for number, variant in enumerate(sources.values())
     ]
+    rows += [row(v.label(["batch_size"] * setting.is_stream), v, "adapted") for v in variants]
     note = "The mean over seeds" + (
         "." if setting.is_stream else ", at each method's largest budget."
     )

@@ -88,7 +88,11 @@ def _latex(text: str) -> str:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+    """A file's name that is not UTF-8 keeps its own bytes, so that it still finds the file."""
+    with (
+        atomic(path) as scratch,
+        scratch.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file,
+    ):
         csv.writer(file).writerows([_inert(cell) for cell in row] for row in (header, *rows))
 
 
