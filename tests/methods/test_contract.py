@@ -121,9 +121,11 @@ def test_a_step_predicts_every_image_and_keeps_no_graph(name, architecture):
 
 
 @pytest.mark.parametrize("count", [1, 1000])
-@pytest.mark.parametrize(("name", "architecture"), pairings(METHODS))
+@pytest.mark.parametrize(
+    ("name", "architecture"), [p for p in pairings(METHODS) if p[1] not in ("detr", "two_stage")]
+)
 def test_one_class_and_a_thousand(name, architecture, count):
-    """A mask holds 255 classes at most."""
+    """One architecture for each task and kind of scores. A mask holds 255 classes at most."""
     count = min(count, 255) if architecture == "drn" else count
     model = tiny_model(architecture, [str(number) for number in range(count)])
     if count == 1 and method_class(name).compares_classes:
@@ -132,7 +134,9 @@ def test_one_class_and_a_thousand(name, architecture, count):
         return
     if count == 1 and model.task == "detection":  # Confident, so that some rows show an object.
         model.class_layer().bias.data[model.first_label] = 2
-    method, images = build_method(name, model, *EAGER.get(name, [])), random_images(2, 32, 64)
+    small_bank = ["method.bank_per_class=1"] if "pstarc" in name else []
+    method = build_method(name, model, *EAGER.get(name, []), *small_bank)
+    images = random_images(2, 32, 64)
     fit(method, images)
     if name in ONLINE:
         method.start(**granted(method, images))
