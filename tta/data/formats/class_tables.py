@@ -62,7 +62,8 @@ def _table(path: Path, pairs: Iterable[tuple[Any, str]]) -> Ids:
     for key, name in pairs:
         if table.setdefault(key, name) != name:
             raise InputError(f"{path} gives {key} to both {table[key]!r} and {name!r}. Correct it.")
-    return table
+    has_ids = all(isinstance(key, int) for key in table)
+    return dict(sorted(table.items())) if has_ids else table
 
 
 def _yaml_names(path: Path) -> Ids:

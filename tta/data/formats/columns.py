@@ -119,9 +119,8 @@ def _split_at_spaces(lines: Sequence[str], finder: ImageFinder) -> list[Row]:
             rows.append((number, line.split()))
     pairs = [cells for _, cells in rows if len(cells) == 2 and _IMAGE_CELL.search(cells[0])]
     if pairs and not any(label for _, label in pairs) and not finder.matches(pairs[0][0]):
-        return [
-            (number, " ".join(cells).split(maxsplit=1)) for number, cells in rows
-        ]  # Label first.
+        # The label comes first, and was taken for the start of the path.
+        return [(number, " ".join(cells).strip().split(maxsplit=1)) for number, cells in rows]
     words = [label.split() for _, label in pairs]
     if len({len(label) for label in words}) == 1 and len(words[0]) > 1:
         is_numeric = all("".join(label).replace(".", "").isdecimal() for label in words)
