@@ -136,7 +136,7 @@ def test_one_class_and_a_thousand(name, architecture, count):
         model.class_layer().bias.data[model.first_label] = 2
     small_bank = ["method.bank_per_class=1"] if "pstarc" in name else []
     method = build_method(name, model, *EAGER.get(name, []), *small_bank)
-    images = random_images(2, 32, 64)
+    images = random_images(2)
     fit(method, images)
     if name in ONLINE:
         method.start(**granted(method, images))
