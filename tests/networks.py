@@ -11,7 +11,8 @@ from torch import nn
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.transforms import v2
 
-from tests.helpers import REPOSITORY
+from tests.helpers import REPOSITORY, compose
+from tta import experiment
 
 PREPROCESS = v2.Compose(
     [
@@ -74,6 +75,33 @@ def timm_resnet(folder):
     model = timm.create_model("test_resnet", num_classes=3)
     timm.models.save_for_hf(model, folder, safe_serialization=True)
     return model
+
+
+def tiny_timm(name, **settings):
+    model = timm.create_model(name, **settings).eval()
+    size = (settings.get("in_chans", 3), 32, 32)
+    model.pretrained_cfg = dict(model.pretrained_cfg, input_size=size, crop_pct=1.0)
+    return model
+
+
+def constant_classifier(folder, names, logits, **settings):
+    """A transformers model that gives every image the same logits."""
+    config = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8], depths=[1], id2label=dict(enumerate(names)), **settings
+    )
+    model = transformers.ResNetForImageClassification(config)
+    model.classifier[1].weight.data.zero_()
+    model.classifier[1].bias.data.copy_(torch.tensor(logits))
+    return saved(model, transformers.ViTImageProcessor(size={"height": 32, "width": 32}), folder)
+
+
+def run_checkpoint(root, dataset, *overrides):
+    """Run the model in `root/model` on `root/images`, into `root/run`."""
+    usual = {"architecture": "transformers_classifier", "method": "source", "logger": "none"}
+    usual |= {"checkpoint": root / "model", "dataset.images": root / "images", "device": "cpu"}
+    options = usual | dict(text.split("=") for text in overrides)
+    config = compose(dataset, *(f"{key}={value}" for key, value in options.items()))
+    return experiment.run(config, root / "run")
 
 
 def plain_classifier(folder=None):

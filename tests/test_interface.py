@@ -162,7 +162,7 @@ def test_unsupported_models_are_refused_by_name():
         with pytest.raises(tta.InputError, match=f"{type(model).__name__} is a detector that"):
             tta.adapt(model, IMAGES)
     with pytest.raises(tta.InputError, match="returns probabilities"):
-        tta.adapt(plain_classifier().append(nn.Softmax(1)), IMAGES, preprocess=PREPROCESS)
+        tta.adapt(networks.binary_segmenter().append(nn.Sigmoid()), IMAGES, preprocess=PREPROCESS)
 
 
 def test_a_half_precision_model_in_a_wrapper_keeps_both():

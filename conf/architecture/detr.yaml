@@ -2,7 +2,7 @@
 name: detr
 family: detr
 task: detection
-image_size: 800
+image_size: null  # Its image processor's, or else a short side of 800.
 longest_side: 1333
 published_classes: tta.models.detr.published_classes
 model:

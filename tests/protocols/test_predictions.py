@@ -20,7 +20,7 @@ def write(folder, task, found):
     sample = Sample(folder, f"{LATIN_1}.png", Category(0), pixels=lambda: random_images(1)[0])
     benchmark = Benchmark(task, ["cup"], [], [], [sample], labelled=False)
     predictions = Predictions(folder, benchmark, Images([sample], Resolution(32)))
-    predictions.add(0, found, None)
+    predictions.add(0, found, ("cup",))
     predictions.close()
 
 
@@ -29,7 +29,7 @@ def test_a_file_name_that_is_not_utf_8_is_kept(tmp_path):
     (record,) = json.loads((tmp_path / "predictions.json").read_bytes())
     assert os.fsencode(record["file_name"]) == b"caf\xe9.png"
     write(tmp_path, "segmentation", MASK)
-    assert os.listdir(os.fsencode(tmp_path / "predictions")) == [b"caf\xe9.png"]
+    assert [os.fsencode(path.name) for path in tmp_path.glob("predictions/*")] == [b"caf\xe9.png"]
 
 
 @pytest.mark.parametrize("label", [Category(0), BOX, MASK], ids=["class", "boxes", "mask"])

@@ -79,6 +79,16 @@ class Category:
 
     index: int
     score: float = 1.0
+    name: str | None = None  # What the model calls a prediction, which the dataset may not know.
+    # A multi-label model's probability for each of its own classes. `index` is the likeliest.
+    probabilities: tuple[float, ...] | None = None
+
+    def classes(self) -> dict[int, float]:
+        """Each predicted class and its score. A multi-label model may have several, or none."""
+        if self.probabilities is None:
+            return {self.index: self.score}
+        ranked = sorted(enumerate(self.probabilities), key=lambda pair: -pair[1])
+        return {index: score for index, score in ranked if score > 0.5}
 
     def to(self, device: torch.device | str) -> "Category":
         return self

@@ -45,12 +45,18 @@ class Method:
     refuses: ClassVar[Mapping[str, str]] = {}
 
     compares_classes: ClassVar[bool] = False  # Whether it needs at least two.
+    picks_one_class: ClassVar[bool] = False  # Whether classes must exclude each other.
     source_task: ClassVar[SourceTask | None] = None
 
     def __post_init__(self) -> None:
         self.model.eval()  # Dropout would only add noise to the pseudo-labels.
         self.notes: list[str] = []
         self.require_classes(self.model.classes)
+        if self.model.multi_label and (self.picks_one_class or self.compares_classes):
+            raise InputError(
+                f"{type(self).__name__} takes each image to have one class, and this model is "
+                "multi-label. Choose method=test, tent, norm or cotta."
+            )
 
     @classmethod
     def require_classes(cls, classes: Sequence[str]) -> None:

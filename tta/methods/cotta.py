@@ -41,6 +41,10 @@ class CoTTA(MeanTeacher):
         return rows, {"consistency": weighted_mean(loss(student, rows))}
 
     def _is_unsure(self, images: Batch) -> bool:
+        if self.model.multi_label:  # Each class is a choice of its own, between yes and no.
+            with self.statistics(self.source):
+                surest = self.source(images).log_outcomes().amax(2).exp()
+            return bool(surest.mean() < self.confidence)
         if self.confidence <= 1 / len(self.model.classes):  # No top probability is lower.
             return False
         with self.statistics(self.source):

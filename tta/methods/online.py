@@ -102,7 +102,7 @@ class Learner(OnlineMethod):
 
     def make_descent(self) -> Descent:
         parameters = self.trained()
-        require_layers(parameters, self, "the scales and shifts of norm layers")
+        require_layers(parameters, self, "the learnt scales and shifts of norm layers")
         options = self.optimizer, self.weight_decay, self.lr_factors
         return Descent(type(self).__name__.lower(), self.student, parameters, *options)
 

@@ -40,6 +40,8 @@ class SHOT(PoolLearner):
     label_weight: NonNegativeFloat
     confidence: Fraction  # On a stream, rows above this are their own pseudo-labels.
 
+    picks_one_class = True
+
     def trained(self) -> list[nn.Parameter]:
         return list(self.model.encoder().parameters())
 

@@ -7,7 +7,6 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
-from torch.nn.utils.parametrize import is_parametrized
 
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
@@ -23,7 +22,10 @@ class T3A(OnlineMethod):
         "detection": "its prototypes have no bias or background, so they cannot score an object."
     }
 
+    picks_one_class = True
+
     def start(self, **granted: Any) -> None:
+        self.model.require_replaceable_head()
         weight, bias = self.model.class_weights()
         self.features, self.entropy = weight[:0], bias[:0]
         self.labels = torch.zeros_like(self.entropy, dtype=torch.long)
@@ -44,15 +46,7 @@ class T3A(OnlineMethod):
     @torch.no_grad()
     def settle(self, images: Batch) -> None:
         super().settle(images)
-        layer = self.model.class_layer()
-        prototypes, kernel = self._prototypes(), layer.weight.shape[2:]
-        prototypes = prototypes[..., None, None] / kernel.numel() if kernel else prototypes
-        if is_parametrized(layer):
-            layer.weight = prototypes + 1e-12  # Weight normalisation cannot hold a row of zeros.
-        else:
-            layer.weight.copy_(prototypes)
-        if layer.bias is not None:
-            layer.bias.zero_()
+        self.model.set_class_weights(self._prototypes())
 
     def _add(self, features: Tensor, logits: Tensor) -> None:
         features = torch.cat([self.features, F.normalize(features)])

@@ -4,24 +4,30 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from itertools import groupby
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized
 from torch.utils.checkpoint import checkpoint
 
 from tta.data.images import Resolution
 from tta.data.samples import Label, Size, Task
 from tta.errors import InputError
+from tta.models.copying import computed_weights, disable_bias_caches
 from tta.models.norms import Reached, batch_norms, convert_norms
 from tta.models.precision import set_precision
 from tta.models.rows import Rows
 
 T = TypeVar("T")
+Colours = Literal["rgb", "bgr", "grey"]
+LINEAR_LAYERS = (nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+LUMA = (0.299, 0.587, 0.114)  # ITU-R 601, by which Pillow and OpenCV turn colours grey.
 STAGE_NAMES = (
     ("layer1", "layer2", "layer3"),
     ("res2", "res3", "res4"),
@@ -63,6 +69,8 @@ class Adapter(nn.Module, ABC):
     layout = torch.channels_last  # The faster one, but a network that calls `view` cannot have it.
     streams = False  # Whether its rows are predictions, and not kept as a pool's pseudo-labels.
     most_pixels = math.inf  # Of a batch whose activations are all kept for the backward pass.
+    colours: Colours = "rgb"  # The network's input channels. Unless grey, `mean` and `std` are RGB.
+    multi_label = False  # Whether an image may have any number of classes, each with a sigmoid.
     mean: Tensor
     std: Tensor
 
@@ -76,15 +84,23 @@ class Adapter(nn.Module, ABC):
         super().__init__()
         self.native_names = list(network.state_dict())  # Before its norm layers are converted.
         self.network: Any = convert_norms(network)
+        disable_bias_caches(network)
         self.classes = tuple(classes)
+        self.descriptions: dict[str, str] = {}  # Words for class names that are mere ids.
         self.attached = nn.ModuleDict()  # Modules that a method added, by kind.
         self.one_at_a_time = False
         self.dtype = torch.float32  # Of the heavy parts.
         self.seen = Seen()
-        self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(std).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std).view(-1, 1, 1), persistent=False)
         for module in self.modules():
             module.training = False
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo.update(computed_weights(self) | memo)
+        copy = memo[id(self)] = type(self).__new__(type(self))
+        copy.__setstate__(deepcopy(self.__getstate__(), memo))
+        return copy
 
     @property
     def device(self) -> torch.device:
@@ -199,7 +215,10 @@ class Adapter(nn.Module, ABC):
     def _batches(self, images: Sequence[Tensor]) -> Iterator[tuple[slice, Tensor]]:
         self.seen.images += len(images)
         for part, batch in self.stacked(images):
-            yield part, (batch - self.mean) / self.std
+            if self.colours == "grey":
+                batch = (batch * self.mean.new_tensor(LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+            pixels = (batch - self.mean) / self.std
+            yield part, pixels.flip(1) if self.colours == "bgr" else pixels
 
     def _passes(self, images: Sequence[Tensor], run: Callable[[slice, Tensor], T]) -> list[T]:
         """Beyond `most_pixels`, each image's activations are made again in the backward pass."""
@@ -248,11 +267,41 @@ class Adapter(nn.Module, ABC):
     def class_weights(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that turn a row's features into its logits, less the background."""
         layer, count = self.class_layer(), len(self.classes)
-        weight = layer.weight.detach()
+        if not isinstance(layer, LINEAR_LAYERS):
+            raise InputError(
+                "This method reads the weights of a linear class layer, and this model's is a "
+                f"{type(layer).__name__}. Choose method=tent or method=test."
+            )
+        weight = layer.weight.detach().to(self.device)  # A pruned weight moves only when it runs.
         weight = weight.transpose(0, 1) if isinstance(layer, nn.ConvTranspose2d) else weight
         bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach()
         # A wider kernel counts as it would on a uniform patch.
         return (weight.sum((2, 3)) if weight.ndim == 4 else weight)[:count], bias[:count]
+
+    def require_replaceable_head(self) -> None:
+        """Refuse a model whose predictions `set_class_weights` would not decide."""
+        if hasattr(self.class_layer(), "weight_orig"):
+            raise InputError(
+                "This method replaces the class layer's weights, and this model computes them, by "
+                "pruning or spectral normalisation. Choose method=tent or method=test."
+            )
+
+    @torch.no_grad()
+    def set_class_weights(self, weight: Tensor) -> None:
+        """Make `features @ weight.T` the logits. `weight` is `(classes, features)`."""
+        layer = self.class_layer()
+        if kernel := layer.weight.shape[2:]:
+            weight = weight[..., None, None] / kernel.numel()
+        if getattr(layer, "out_channels", None) == 1 and len(weight) == 2:
+            weight = weight[1:] - weight[:1]  # A binary segmenter scores the difference.
+        if isinstance(layer, nn.ConvTranspose2d):
+            weight = weight.transpose(0, 1)
+        if is_parametrized(layer):
+            layer.weight = weight + 1e-12  # Weight normalisation cannot hold a row of zeros.
+        else:
+            layer.weight.copy_(weight)
+        if layer.bias is not None:
+            layer.bias.zero_()
 
     @abstractmethod
     def class_layer(self) -> Any:

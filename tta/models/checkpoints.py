@@ -24,7 +24,7 @@ from tta.models.norms import Moments
 from tta.models.weight_names import Weights, flattened, under_prefixes
 from tta.pickles import read_pickle
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "tta"  # The key in the file's metadata.
 SHOT_PARTS = ("source_F.pt", "source_B.pt", "source_C.pt")
 CLASS_KEYS = ("meta.dataset_meta.classes", "meta.CLASSES", "classes")  # In others' files.

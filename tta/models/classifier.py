@@ -13,7 +13,7 @@ from tta.data.images import CentreCrop, Resolution
 from tta.data.samples import Category, Size
 from tta.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter, with_features
 from tta.models.norms import batch_norms
-from tta.models.rows import Rows
+from tta.models.rows import Rows, Scoring
 
 LABEL_SMOOTHING = 0.1  # As SHOT's source models are trained.
 
@@ -62,7 +62,8 @@ class Classifier(Adapter):
         image = torch.arange(count, device=self.device)
         # The box (0, 0, 1, 1), made on the device: copying it there would wait for a GPU.
         whole = (torch.arange(4, device=self.device) // 2).to(logits).expand(count, 4)
-        rows = Rows(logits, "softmax", image, count, whole, features=features, counts=[1] * count)
+        scoring: Scoring = "sigmoid" if self.multi_label else "softmax"
+        rows = Rows(logits, scoring, image, count, whole, features=features, counts=[1] * count)
         return rows if like is None else rows[like.image]
 
     def _encode(self, pixels: Tensor) -> Sequence[Tensor]:
@@ -70,10 +71,17 @@ class Classifier(Adapter):
 
     def _loss(self, pixels: Tensor, targets: Sequence[Category]) -> Tensor:
         labels = torch.tensor([target.index for target in targets], device=self.device)
-        return F.cross_entropy(self._run(pixels)[0], labels, label_smoothing=LABEL_SMOOTHING)
+        logits = self._run(pixels)[0]
+        if self.multi_label:
+            present = F.one_hot(labels, len(self.classes)).to(logits)
+            return F.binary_cross_entropy_with_logits(logits, present)
+        return F.cross_entropy(logits, labels, label_smoothing=LABEL_SMOOTHING)
 
     def decode(self, rows: Rows, size: Size) -> Category:
-        score, index = rows.probs()[0].nan_to_num().max(0)  # A diverged model is sure of nothing.
+        probs = rows.probs()[0].nan_to_num()  # A diverged model is sure of nothing.
+        score, index = probs.max(0)
+        if self.multi_label:
+            return Category(int(index), float(score), probabilities=tuple(probs.tolist()))
         return Category(int(index), float(score))
 
 

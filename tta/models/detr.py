@@ -3,33 +3,47 @@
 Rows are queries.
 """
 
+import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal
 
 import torch
 import transformers
+from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights
 from torchvision.ops import box_convert, generalized_box_iou
-from transformers.image_transforms import get_size_with_aspect_ratio
 
 from tta.data.images import Resolution, size_of
 from tta.data.samples import Boxes, Size
 from tta.errors import InputError, some
-from tta.models import hf
+from tta.models import hf, hub
 from tta.models.adapter import Adapter
 from tta.models.backbones import Backbone
+from tta.models.detr_input import (
+    ProcessorResize,
+    canvas_of,
+    padded,
+    resolution_of,
+    saved_processor,
+    scaling_of,
+)
+from tta.models.detr_loss import labels_of, sparing_crowds
+from tta.models.limits import require_image_channels
+from tta.models.plain import numbered
 from tta.models.rows import Rows
 from tta.models.sampling import RowAttention
 from tta.models.weight_names import Weights, renamed
 
 Family = Literal["detr", "deformable_detr"]
 DETECTIONS = 100
+PROCESSOR = "image_processor"  # Its key in a blueprint, beside the fields of the config.
 LAYER_PIXELS = 8e6  # Deformable encoder layers keep about 6 GiB for this many pixels in all.
 CONFIDENT = {"detr": 0.7, "deformable_detr": 0.35}  # The focal loss leaves scores low.
 
@@ -51,37 +65,65 @@ OFFICIAL = {
 }
 
 
-@dataclass(frozen=True)
-class ProcessorResize(Resolution):
-    """With the rounding of transformers' image processors."""
-
-    def fit(self, original: Size) -> Size:
-        if not isinstance(self.size, int):
-            return self.size
-        height, width = get_size_with_aspect_ratio(original[::-1], self.size, self.longest_side)
-        return max(1, width), max(1, height)
-
-
 class DetrAdapter(Adapter):
     task = "detection"
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, processor: Any = None) -> None:
+        """Without an image processor, the input is that of the papers."""
         config = network.config
-        super().__init__(network, [config.id2label[index] for index in range(config.num_labels)])
-        self.family = config.model_type
-        self.deformable = self.family == "deformable_detr"
+        deformable = config.model_type == "deformable_detr"
+        name = "DeformableDetrImageProcessor" if deformable else "DetrImageProcessor"
+        processor = processor or getattr(transformers, name)()
+        super().__init__(network, hf.class_names(config), *scaling_of(processor))
+        self.family, self.deformable = config.model_type, deformable
+        self.processor, self.canvas = processor, canvas_of(processor)
+        self.own = resolution_of(processor)
         if self.deformable:
             self.most_pixels = LAYER_PIXELS / max(config.encoder_layers, 1)
+        network.loss_function = partial(sparing_crowds, network.loss_function)
+        self._count_classes()
+        self._count_channels()
+
+    def _count_classes(self) -> None:
+        """A new class layer leaves the config's labels stale, and the loss reads those."""
+        layers = [layer for layer in self.class_layer().modules() if isinstance(layer, nn.Linear)]
+        count = layers[-1].out_features - (0 if self.deformable else 1)
+        if count != len(self.classes):
+            self.classes = tuple(numbered(count))
+            hf.set_class_names(self.network.config, self.classes)
+
+    def _count_channels(self) -> None:
+        layers = self.network.model.backbone.modules()
+        channels = next(layer.in_channels for layer in layers if isinstance(layer, nn.Conv2d))
+        require_image_channels(channels)
+        if len(self.mean) not in (1, channels):
+            raise InputError(
+                f"The model takes {channels}-channel images, but its image processor has "
+                f"{len(self.mean)} means. Save one that fits beside it, or pass it as preprocess=."
+            )
+        self.colours = "grey" if channels == 1 else "rgb"
+
+    def rename_classes(self, names: Sequence[str]) -> None:
+        super().rename_classes(names)
+        hf.set_class_names(self.network.config, names)
 
     def blueprint(self) -> dict[str, Any]:
-        return self.network.config.to_dict() | {"_name_or_path": ""}
+        processor = json.loads(self.processor.to_json_string())
+        return self.network.config.to_dict() | {"_name_or_path": "", PROCESSOR: processor}
 
     def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
-        return ProcessorResize(size, longest_side) if size else ProcessorResize(800, 1333)
+        if size and self.canvas:
+            raise InputError(
+                f"This DETR's image processor pads to {self.canvas[0]}x{self.canvas[1]}, which "
+                "sets its size. Leave image_size out, or set it to null."
+            )
+        return ProcessorResize(size, longest_side) if size else self.own
 
     def export(self, folder: Path, resolution: Resolution) -> None:
-        name = "DeformableDetrImageProcessor" if self.deformable else "DetrImageProcessor"
-        processor = getattr(transformers, name)(**hf.size_options(resolution))
+        processor = self.processor
+        if resolution != self.own:
+            resizing = {"do_resize": True, "resample": Image.Resampling.BILINEAR}
+            processor = hf.changed(processor, **resizing, **hf.size_options(resolution))
         hf.save_pretrained(folder, self.network, self.native_weights(), processor)
 
     def encoder(self) -> nn.Module:
@@ -128,11 +170,23 @@ class DetrAdapter(Adapter):
         return [project(level) for project, level in zip(self._projections(), maps, strict=False)]
 
     def _run(self, pixels: Tensor, labels: Any) -> Any:
+        """The output's `pred_boxes` are shares of the image, whatever it was padded to."""
+        if not self.canvas:
+            return self._call(labels, pixel_values=pixels)
+        on_canvas, mask = padded(pixels, self.canvas)
+        share = pixels.new_tensor(size_of(pixels) * 2) / pixels.new_tensor(size_of(on_canvas) * 2)
+        for label in labels or ():  # In place, as the first stage's loss needs the same.
+            label["boxes"], label["crowds"] = label["boxes"] * share, label["crowds"] * share
+        output = self._call(labels, pixel_values=on_canvas, pixel_mask=mask)
+        output.pred_boxes = output.pred_boxes / share
+        return output
+
+    def _call(self, labels: Any, **inputs: Tensor) -> Any:
         """transformers' loss raises on NaN boxes, where a training loop expects a NaN loss."""
         try:
-            return self.network(pixel_values=pixels, labels=labels)
+            return self.network(**inputs, labels=labels, return_dict=True)
         except ValueError:
-            output = self.network(pixel_values=pixels)
+            output = self.network(**inputs, return_dict=True)
             if output.pred_boxes.isfinite().all() and output.logits.isfinite().all():
                 raise
             output.loss, output.loss_dict = output.logits.sum() * math.nan, {}
@@ -140,7 +194,7 @@ class DetrAdapter(Adapter):
 
     def _forward(self, pixels: Tensor, like: Rows | None) -> Rows:
         confident = self._confident(like, size_of(pixels), CONFIDENT[self.family])
-        output = self._run(pixels, confident and _labels(confident))
+        output = self._run(pixels, confident and labels_of(confident))
         boxes = box_convert(output.pred_boxes.flatten(0, 1), "cxcywh", "xyxy")
         rows = Rows(
             output.logits.flatten(0, 1),
@@ -159,7 +213,7 @@ class DetrAdapter(Adapter):
         return replace(paired, regions=like.regions, detection_loss=output.loss)
 
     def _loss(self, pixels: Tensor, targets: Sequence[Boxes]) -> Tensor:
-        labels = _labels(targets)
+        labels = labels_of(targets)
         output = self._run(pixels, labels)
         loss = self._weighted(output.loss, output.loss_dict)
         if not getattr(self.network.config, "two_stage", False) or not loss.isfinite():
@@ -167,7 +221,7 @@ class DetrAdapter(Adapter):
         # transformers leaves the first stage untrained. Its one class is "any object".
         logits, boxes = output.enc_outputs_class[..., :1], output.enc_outputs_coord_logits.sigmoid()
         objects = [label | {"class_labels": label["class_labels"] * 0} for label in labels]
-        one_class = {"auxiliary_loss": False, "num_labels": 1}
+        one_class = {"auxiliary_loss": False, "num_labels": 1, "model_type": self.family}
         config = SimpleNamespace(**vars(self.network.config) | one_class)
         total, terms, _ = self.network.loss_function(logits, objects, self.device, boxes, config)
         return loss + self._weighted(total, terms)
@@ -202,13 +256,6 @@ def published_classes(**options: Any) -> list[str]:
     return FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
 
 
-def _labels(targets: Sequence[Boxes]) -> list[dict[str, Tensor]]:
-    return [
-        {"class_labels": boxes.labels, "boxes": box_convert(boxes.xyxy, "xyxy", "cxcywh")}
-        for boxes in map(Boxes.trainable, targets)
-    ]
-
-
 @torch.no_grad()
 def _match(own: Rows, other: Rows) -> Tensor:
     """For each of `other`'s queries, the own query that describes the same object.
@@ -229,15 +276,29 @@ def _network(family: str, settings: dict[str, Any]) -> Any:
 
 def from_blueprint(blueprint: dict[str, Any], task: str) -> DetrAdapter:
     settings = dict(blueprint)
-    return DetrAdapter(_network(settings.pop("model_type"), settings))
+    options = settings.pop(PROCESSOR, None)  # Checkpoints have it from format 3 on.
+    network = _network(settings.pop("model_type"), settings)
+    return DetrAdapter(network, options and hf.processor_from(options))
 
 
-def from_hub(name: str, task: str, unnamed: object) -> DetrAdapter:
-    """Load a transformers model by its hub name or folder. It names its own classes."""
-    network = hf.load_network(name, task)
+def from_hub(name: str, task: str, unnamed: Callable[[int], Sequence[str]]) -> DetrAdapter:
+    """Load a transformers model by its hub name or folder."""
+    network, is_named = hf.load_network(name, task)
     if network.config.model_type not in ("detr", "deformable_detr"):
         raise InputError(f"{name} is a {network.config.model_type}. Use a DETR or Deformable DETR.")
-    return DetrAdapter(network)
+    model = DetrAdapter(network, saved_processor(name))
+    if not is_named:
+        hub.name_classes(model, name, unnamed)
+    return model
+
+
+def wrap_detr(network: Any, preprocess: Any, head: str | None) -> DetrAdapter:
+    if head or (preprocess and not isinstance(preprocess, transformers.BaseImageProcessor)):
+        raise InputError(
+            f"{type(network).__name__} brings its own head, and takes only a transformers image "
+            "processor as preprocess=. image_size= sets the resolution."
+        )
+    return DetrAdapter(network, preprocess or saved_processor(network.name_or_path))
 
 
 def detr(

@@ -1,12 +1,13 @@
 """Models that are named by their place on the Hugging Face hub, or by a folder in its layout."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from tta.errors import InputError
+from tta.models.adapter import Adapter
 
 
 def config_of(name: str) -> dict[str, Any]:
@@ -24,6 +25,17 @@ def library_of(name: str) -> Literal["timm", "transformers"]:
 def timm_name(name: str) -> str:
     folder = Path(name).expanduser()
     return f"local-dir:{folder}" if folder.is_dir() else f"hf-hub:{name}"
+
+
+def name_classes(model: Adapter, name: str, unnamed: Callable[[int], Sequence[str]]) -> None:
+    """For a model whose config has no names, or those of an earlier class layer."""
+    classes = unnamed(len(model.classes))
+    if len(classes) != len(model.classes):
+        raise InputError(
+            f"{name} has {len(model.classes)} unnamed classes, and the dataset has "
+            f"{len(classes)}. Use a model that was trained on the dataset's classes."
+        )
+    model.rename_classes(classes)
 
 
 @contextmanager

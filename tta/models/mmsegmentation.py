@@ -71,7 +71,7 @@ class MMSegAdapter(Segmenter):
         steps, self.config = network.data_preprocessor, config
         if not hasattr(steps, "_channel_conversion"):
             raise InputError("The config has no SegDataPreProcessor. Use one for mmsegmentation 1.")
-        self.bgr = not steps._channel_conversion  # mmsegmentation reads files as BGR.
+        is_bgr = not steps._channel_conversion  # mmsegmentation reads files as BGR.
         mean, std = (
             (getattr(steps, name, torch.full((3,), plain)).flatten() / 255).tolist()
             for name, plain in (("mean", 0.0), ("std", 1.0))
@@ -81,10 +81,11 @@ class MMSegAdapter(Segmenter):
             head += f".{len(network.decode_head) - 1}"
         if not hasattr(network.get_submodule(head), "conv_seg"):
             raise InputError("The decode head has no conv_seg class layer, which rows are made by.")
-        order = slice(None, None, -1 if self.bgr else 1)
+        order = slice(None, None, -1 if is_bgr else 1)
         super().__init__(
             network, "drn", "backbone", f"{head}.conv_seg", classes, mean[order], std[order]
         )
+        self.colours = "bgr" if is_bgr else "rgb"
         self.align_corners = network.align_corners
         self.threshold = network.get_submodule(head).threshold
 
@@ -122,7 +123,7 @@ class MMSegAdapter(Segmenter):
                 logits = head(maps, logits)
             return logits[0] if isinstance(logits, tuple) else logits  # The others are for losses.
 
-        maps = self.network.extract_feat(pixels.flip(1) if self.bgr else pixels)
+        maps = self.network.extract_feat(pixels)
         logits, features = with_features(self.class_layer(), decode, maps)
         return self._all_logits(logits), features
 
@@ -147,7 +148,7 @@ class MMSegAdapter(Segmenter):
             SegDataSample(metainfo=shape, gt_sem_seg=PixelData(data=mask[None].long()))
             for mask in targets
         ]
-        losses = self.network.loss(pixels.flip(1) if self.bgr else pixels, samples)
+        losses = self.network.loss(pixels, samples)
         return self.network.parse_losses(losses)[0]
 
     def export(self, folder: Path, resolution: Resolution) -> None:

@@ -1,32 +1,25 @@
 """A user's own model object: an adapter around a copy of it, and the way back."""
 
-from copy import deepcopy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torchvision.models import ResNet50_Weights, detection
 from torchvision.models.segmentation import DeepLabV3_ResNet50_Weights
 
 from tta.errors import InputError
 from tta.models.adapter import Adapter
+from tta.models.copying import M, copy_of
 from tta.models.faster_rcnn import wrap_faster_rcnn
+from tta.models.limits import require_trainable
 from tta.models.plain import plain_adapter
 from tta.models.preprocessing import Preprocess, Preprocessed
 
-M = TypeVar("M", bound=nn.Module)
 DETECTORS = (
     "torchvision's and detectron2's Faster R-CNN, and transformers' DETR and Deformable DETR"
 )
 LEGACY_NAMES = {".parametrizations.weight.original0": ".weight_g"}
 LEGACY_NAMES |= {".parametrizations.weight.original1": ".weight_v"}
-
-
-def copy_of(model: M) -> M:
-    """`deepcopy` alone refuses the weight that hook-based weight normalisation computes."""
-    held = (value for module in model.modules() for value in vars(module).values())
-    computed = {id(t): t.detach().clone() for t in held if isinstance(t, Tensor) and not t.is_leaf}
-    return deepcopy(model, computed)
 
 
 def _inner(model: Any) -> Any:
@@ -37,12 +30,16 @@ def _inner(model: Any) -> Any:
 
 
 def wrap(model: nn.Module, preprocess: Preprocess | None, head: str | None) -> Adapter:
+    require_trainable(model)
     network: Any = copy_of(_inner(model)).float().eval()
     network.zero_grad()
     if isinstance(network, Adapter):
         return network
     libraries = {kind.__module__.partition(".")[0] for kind in type(network).__mro__}
-    own = Preprocessed.of(preprocess) if preprocess else None
+    if _is_detr(network):
+        from tta.models.detr import wrap_detr
+
+        return wrap_detr(network, preprocess, head)
     if adapter := _with_own_preprocessing(network, libraries):
         if preprocess or head:
             raise InputError(
@@ -53,28 +50,29 @@ def wrap(model: nn.Module, preprocess: Preprocess | None, head: str | None) -> A
     if "transformers" in libraries:
         from tta.models import hf
 
-        own = own or Preprocessed.of(hf.load_processor(network.name_or_path))
-        return hf.adapter_of(network, own, head)
-    if not own and hasattr(network, "pretrained_cfg") and not head:
+        return hf.adapter_of(network, preprocess, head)
+    if not preprocess and hasattr(network, "pretrained_cfg"):
         from tta.models.timm_classifier import TimmClassifier
 
-        return TimmClassifier(network, list(map(str, range(network.num_classes))), {})
-    return plain_adapter(network, own or _torchvision_preprocessing(network), head)
+        classifier = TimmClassifier(network, head=head)
+        classifier.require_several_outputs()
+        return classifier
+    own = Preprocessed.of(preprocess) if preprocess else _torchvision_preprocessing(network)
+    return plain_adapter(network, own, head)
+
+
+def _is_detr(network: Any) -> bool:
+    family = getattr(getattr(network, "config", None), "model_type", "")
+    is_detector = type(network).__name__.endswith("ForObjectDetection")
+    return is_detector and family in ("detr", "deformable_detr")
 
 
 def _with_own_preprocessing(network: Any, libraries: set[str]) -> Adapter | None:
-    name, family = (
-        type(network).__name__,
-        getattr(getattr(network, "config", None), "model_type", ""),
-    )
+    name = type(network).__name__
     if isinstance(network, detection.FasterRCNN) and not (
         network.roi_heads.has_mask() or network.roi_heads.has_keypoint()
     ):
         return wrap_faster_rcnn(network)
-    if name.endswith("ForObjectDetection") and family in ("detr", "deformable_detr"):
-        from tta.models.detr import DetrAdapter
-
-        return DetrAdapter(network)
     if "detectron2" in libraries and name == "GeneralizedRCNN":
         from tta.models.detectron import wrap_detectron2
 
@@ -102,7 +100,7 @@ def _torchvision_preprocessing(network: nn.Module) -> Preprocessed:
         return Preprocessed.of(usual(crop_size=side, resize_size=round(side * 8 / 7)))
     raise InputError(
         f"The input size and scaling of {type(network).__name__} are not known. Pass preprocess=, "
-        "the function that turns a PIL image into its (3, H, W) input."
+        "the function that turns a PIL image into its input tensor."
     )
 
 

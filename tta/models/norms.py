@@ -10,10 +10,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.instancenorm import _InstanceNorm
 
 Batches = Iterable[Sequence[Tensor]]
 LEAST_EPS = 1e-8  # torchvision's COCO detectors have an eps of 0.
 SHIFT_LAYERS = 5  # Early layers see lighting and weather; later ones also see content.
+CONVERTED = ("SyncBatchNorm", "FrozenBatchNorm2d", "FrozenBatchNormAct2d")
+TORCH_NORMS = (_BatchNorm, _InstanceNorm, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm)
+# timm and transformers write many of theirs from scratch. ResMLP has Affine in place of a norm.
+NORM_NAMES = re.compile(
+    r"(Layer|Group|Instance|RMS|Simple|Evo|FilterResponse)Norm|^Affine$", re.IGNORECASE
+)
 
 
 class Reached(Exception):
@@ -25,33 +32,53 @@ def convert_norms(network: nn.Module) -> nn.Module:
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             # Each library has its own classes. timm's SyncBatchNormAct also activates, and stays.
-            if type(child).__name__.endswith(("SyncBatchNorm", "FrozenBatchNorm2d")):
+            if type(child).__name__.endswith(CONVERTED):
                 setattr(parent, name, _plain(child))
     return network
 
 
 def _plain(layer: Any) -> nn.BatchNorm2d:
-    plain = nn.BatchNorm2d(
-        len(layer.running_mean), getattr(layer, "eps", 1e-5), affine=layer.weight is not None
-    )
+    if layer.running_mean is None:
+        return layer
+    channels, eps = len(layer.running_mean), getattr(layer, "eps", 1e-5)
+    if type(layer).__name__ == "FrozenBatchNormAct2d":
+        from timm.layers import BatchNormAct2d
+
+        plain: nn.BatchNorm2d = BatchNormAct2d(channels, eps)
+        plain.drop, plain.act = layer.drop, layer.act
+    else:
+        plain = nn.BatchNorm2d(channels, eps, affine=layer.weight is not None)
     vars(plain)["_check_input_dim"] = len  # A synchronised layer takes any number of dimensions.
     plain.load_state_dict(plain.state_dict() | layer.state_dict())
     return plain.to(layer.running_mean.device).eval()
 
 
 def batch_norms(model: nn.Module) -> dict[str, Any]:
-    return {name: layer for name, layer in model.named_modules() if isinstance(layer, _BatchNorm)}
+    """Those that store statistics. The others always use each batch's own."""
+    return {
+        name: layer
+        for name, layer in model.named_modules()
+        if isinstance(layer, _BatchNorm) and layer.running_mean is not None
+    }
+
+
+def is_norm(layer: nn.Module) -> bool:
+    """One of torch's norm layers, or a class that is named as one and has weights of its own."""
+    if isinstance(layer, TORCH_NORMS):
+        return True
+    has_weights = next(layer.parameters(recurse=False), None) is not None
+    return has_weights and any(NORM_NAMES.search(kind.__name__) for kind in type(layer).__mro__)
 
 
 def norm_parameters(model: nn.Module, without: re.Pattern[str] | None = None) -> list[nn.Parameter]:
     """The scales and shifts of norm layers, less those whose name matches `without`."""
-    kinds = (_BatchNorm, nn.GroupNorm, nn.LayerNorm)
-    return [
+    parameters = (
         parameter
         for name, layer in model.named_modules()
-        if isinstance(layer, kinds) and not (without and without.search(name))
+        if is_norm(layer) and not (without and without.search(name))
         for parameter in layer.parameters()
-    ]
+    )
+    return list(dict.fromkeys(parameters))
 
 
 def _is_single(inputs: Tensor) -> bool:

@@ -1,43 +1,99 @@
 """Any timm classifier, with the resizing and input statistics of its own config."""
 
+import re
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import timm
 import torch
-from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
+from PIL import Image
+from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 from timm.models import save_for_hf
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from tta.data.images import CentreCrop, Resolution
+from tta.data.images import CentreCrop, Resolution, size_of
+from tta.data.samples import Size
 from tta.errors import InputError
 from tta.files import atomic
 from tta.models import hub
-from tta.models.classifier import Classifier
+from tta.models.plain import ProbedClassifier, numbered
+from tta.models.probe import failure_at, probe
 
 PREPROCESSING = (
     *("input_size", "fixed_input_size", "interpolation"),
     *("crop_pct", "crop_mode", "mean", "std"),
 )
+ODD_SIZE = (107, 107)  # No patch size or stride divides it.
+SAVED_SHAPE = re.compile(r"copying a param with shape torch\.Size\(\[(\d+)")  # In torch's error.
 
 
-class TimmClassifier(Classifier):
-    def __init__(self, network: Any, classes: Sequence[str], arguments: dict[str, Any]) -> None:
-        data = resolve_model_data_config(network)
-        _, height, width = data["input_size"]
-        squash, interpolation = data["crop_mode"] == "squash", data["interpolation"]
-        crop = CentreCrop((width, height), None, data["crop_pct"], squash, interpolation)
-        super().__init__(network, "timm", _head(network), classes, crop, data["mean"], data["std"])
-        self.arguments = arguments
+@dataclass(frozen=True)
+class TimmCrop(CentreCrop):
+    """timm's own transform, for what `CentreCrop` lacks: borders, and Pillow's other filters."""
+
+    mode: str = "center"
+    mean: Sequence[float] = ()  # The colour of the border.
+
+    def apply(self, image: Tensor) -> Tensor:
+        transform = create_transform(
+            (3, *self.fit(size_of(image))[::-1]),
+            interpolation=self.interpolation,
+            mean=tuple(self.mean),
+            crop_pct=self.share,
+            crop_mode=self.mode,
+            normalize=False,
+        )
+        return transform(Image.fromarray(image.permute(1, 2, 0).numpy()))
+
+
+class TimmClassifier(ProbedClassifier):
+    def __init__(
+        self,
+        network: Any,
+        classes: Sequence[str] = (),
+        arguments: dict[str, Any] | None = None,
+        head: str | None = None,
+    ) -> None:
+        """Corrects the network's own config, which a new first or last layer leaves stale."""
+        config = network.pretrained_cfg | _current_input(network)
+        data = resolve_data_config(pretrained_cfg=config)
+        channels, height, width = data["input_size"]
+        found = probe(network, (width, height), channels, head, None if head else _head_of(network))
+        if found.is_dense:
+            raise InputError("This timm model gives a map of classes. Give it a global_pool.")
+        mean, std = (_for_channels(data[key], found.channels) for key in ("mean", "std"))
+        classes = classes if len(classes) == found.count else numbered(found.count)
+        super().__init__(network, found, classes, _crop(data), mean, std)
+        self.arguments = arguments or {}
+        self.descriptions = dict(config.get("label_descriptions") or {})
+        self.colours = "grey" if found.channels == 1 else "rgb"
+        if config.get("fixed_input_size") or failure_at(network, ODD_SIZE, found.channels):
+            self.fixed_size = width, height
+        real = {"input_size": (found.channels, height, width), "mean": mean, "std": std}
+        network.pretrained_cfg, network.num_classes = config | real, found.count
+
+    def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
+        """A network that takes only some sizes, as DLA does, then gets every view at this one."""
+        resolution = super().resolution(size, longest_side)
+        wanted = resolution.fit((1, 1))
+        if self.fixed_size not in (None, wanted) and not self.network.pretrained_cfg.get(
+            "fixed_input_size"
+        ):
+            if error := failure_at(self.network, wanted, self.found.channels):
+                raise InputError(f"This model fails at image_size={size}: {error}")
+            self.fixed_size = wanted
+        return resolution
 
     def blueprint(self) -> dict[str, Any]:
         config = self.network.pretrained_cfg
         return {
             "name": config["architecture"],
             "classes": self.classes,
+            "descriptions": self.descriptions,
             "arguments": self.arguments,
             "preprocessing": {key: config[key] for key in PREPROCESSING if key in config},
         }
@@ -45,9 +101,13 @@ class TimmClassifier(Classifier):
     def export(self, folder: Path, resolution: Resolution) -> None:
         network = deepcopy(self.network).to("cpu", memory_format=torch.contiguous_format)
         if not network.pretrained_cfg.get("fixed_input_size"):
-            size = resolution.fit((1, 1))[::-1]
-            network.pretrained_cfg = network.pretrained_cfg | {"input_size": (3, *size)}
-        options = {"label_names": list(self.classes), "num_classes": len(self.classes)}
+            size = self.found.channels, *resolution.fit((1, 1))[::-1]
+            network.pretrained_cfg = network.pretrained_cfg | {"input_size": size}
+        options = {
+            "num_classes": len(self.classes),
+            "label_names": list(self.classes),
+            "label_descriptions": self.descriptions,
+        }
         with atomic(folder / "timm") as scratch:
             save_for_hf(network, str(scratch), options, self.arguments, safe_serialization=True)
 
@@ -59,26 +119,45 @@ class TimmClassifier(Classifier):
             return [self.network.get_submodule(names[stride]) for stride in (4, 8, 16)]
         return super().stages()
 
-    def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        config = self.network.pretrained_cfg
-        size = tuple(config["input_size"][1:])
-        if config.get("fixed_input_size") and pixels.shape[2:] != size:
-            pixels = F.interpolate(pixels, size, mode="bilinear", antialias=True)
-        return super()._run(pixels)
+
+def _current_input(network: Any) -> dict[str, Any]:
+    """`pretrained_cfg` describes the published weights, whatever `img_size` a model was given."""
+    config = network.pretrained_cfg
+    if hasattr(timm.models, "get_model_input_config"):
+        current = timm.models.get_model_input_config(network)
+        is_fixed, size = current["fixed_input_size"], current["input_size"][1:]
+    else:  # In older versions of timm, only the patch embedding knows.
+        is_fixed = config.get("fixed_input_size", False)
+        size = getattr(getattr(network, "patch_embed", None), "img_size", None)
+    if is_fixed and size:
+        return {"fixed_input_size": True, "input_size": (getattr(network, "in_chans", 3), *size)}
+    return {}
 
 
-def _head(network: Any) -> str:
-    """The name of the last layer that gives one value for each class."""
-    layers = network.get_classifier()
-    inside = set(nn.ModuleList(layers if isinstance(layers, tuple) else [layers]).modules())
-    names = [
-        name
-        for name, layer in network.named_modules()
-        if layer in inside and isinstance(layer, nn.Linear | nn.Conv2d)
-    ]
-    if not names:
+def _for_channels(values: Sequence[float], channels: int) -> tuple[float, ...]:
+    """As in timm, statistics for another number of channels are averaged."""
+    return tuple(values) if len(values) == channels else (fmean(values),) * channels
+
+
+def _crop(data: dict[str, Any]) -> CentreCrop:
+    _, height, width = data["input_size"]
+    mode, interpolation = data["crop_mode"], data["interpolation"]
+    usual = (width, height), None, data["crop_pct"], mode == "squash", interpolation
+    if mode != "border" and interpolation in ("bilinear", "bicubic"):
+        return CentreCrop(*usual)
+    return TimmCrop(*usual, mode, _for_channels(data["mean"], 3))
+
+
+def _head_of(network: Any) -> set[nn.Module] | None:
+    """The layers that timm calls the classifier. None if one was replaced, so that timm fails."""
+    try:
+        layers = network.get_classifier()
+    except AttributeError:
+        return None
+    head = nn.ModuleList(layers if isinstance(layers, tuple) else [layers])
+    if next(head.parameters(), None) is None:
         raise InputError("This timm model has no class layer. Use one that was trained on classes.")
-    return names[-1]
+    return set(head.modules())
 
 
 def from_blueprint(blueprint: dict[str, Any], task: str) -> TimmClassifier:
@@ -88,7 +167,9 @@ def from_blueprint(blueprint: dict[str, Any], task: str) -> TimmClassifier:
         pretrained_cfg_overlay=blueprint["preprocessing"],
         **arguments | {"num_classes": len(classes)},
     )
-    return TimmClassifier(network, classes, arguments)
+    model = TimmClassifier(network, classes, arguments)
+    model.descriptions = blueprint.get("descriptions", {})
+    return model
 
 
 def from_hub(name: str, task: str, unnamed: Callable[[int], Sequence[str]]) -> TimmClassifier:
@@ -99,20 +180,37 @@ def from_hub(name: str, task: str, unnamed: Callable[[int], Sequence[str]]) -> T
                 f"{name} is a transformers model. Add architecture=transformers_classifier, "
                 "transformers_segmenter, detr or deformable_detr."
             )
-        network: Any = timm.create_model(hub.timm_name(name), pretrained=True)
+        network = _pretrained(hub.timm_name(name))
         arguments = hub.config_of(name).get("model_args", {})
-    if named := network.pretrained_cfg.get("label_names"):
-        classes = named
-    elif subset := infer_imagenet_subset(network):
-        classes = ImageNetInfo(subset).label_names()
-    else:
-        classes = unnamed(network.num_classes)
-    if len(classes) != network.num_classes:
-        raise InputError(
-            f"{name} has {network.num_classes} unnamed classes, and the dataset has "
-            f"{len(classes)}. Use a model that was trained on the dataset's classes."
-        )
-    return TimmClassifier(network, classes, arguments)
+    model = TimmClassifier(network, _own_classes(network), arguments)
+    model.require_several_outputs()
+    if list(model.classes) != _own_classes(network):
+        hub.name_classes(model, name, unnamed)
+    return model
+
+
+def _pretrained(name: str) -> Any:
+    """A model that was saved with a new class layer has more or fewer classes than its config."""
+    try:
+        return timm.create_model(name, pretrained=True)
+    except RuntimeError as error:
+        counts = set(SAVED_SHAPE.findall(str(error)))
+        if len(counts) != 1:
+            raise
+    real: dict[str, Any] = {"num_classes": int(counts.pop())}
+    return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=real, **real)
+
+
+def _own_classes(network: Any) -> list[str]:
+    """The names in its config, or else ImageNet's if it has as many outputs."""
+    names, count = network.pretrained_cfg.get("label_names"), network.num_classes
+    if isinstance(names, dict):  # By output, which may leave gaps. JSON has made the keys text.
+        names = {int(index): name for index, name in names.items()}
+        names = [names.get(index, str(index)) for index in range(max([count - 1, *names]) + 1)]
+    if names:
+        return list(map(str, names))
+    subset = infer_imagenet_subset(network)
+    return ImageNetInfo(subset).label_names() if subset else []
 
 
 def published_classes(**options: Any) -> list[str]:
@@ -133,4 +231,4 @@ def timm_classifier(
             "Check the name and the connection to huggingface.co, give checkpoint=FILE, or train "
             "from scratch with architecture.model.imagenet=false."
         ) from error
-    return TimmClassifier(network, classes, {})
+    return TimmClassifier(network, classes)

@@ -1,7 +1,7 @@
 """How far two sets of predictions on the same images agree, for each task."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,40 @@ class ClassLook(Look):
         return _mean(torch.tensor([category.score for category in self.changed]))
 
 
+def _presence(found: Sequence[Category]) -> Tensor:
+    """`(images, classes)`: whether a multi-label model predicts each class."""
+    return torch.tensor([category.probabilities for category in found]) > CONFIDENT
+
+
+class MultiLabelLook(Look):
+    """As for a classifier, but each class is a decision of its own."""
+
+    def variety(self) -> float:
+        classes = _presence(self.plain).nonzero()[:, 1]
+        return _effective_number(classes) if len(classes) else 0.0
+
+    def steadiness(self) -> float:
+        """Cohen's kappa over all decisions, with each class's own rate of agreeing by chance."""
+        plain, changed = _presence(self.plain).float(), _presence(self.changed).float()
+        one, other = plain.mean(0), changed.mean(0)
+        chance = _mean(one * other + (1 - one) * (1 - other))
+        return (_mean((plain == changed).flatten()) - chance) / max(1 - chance, 1e-6)
+
+    def kept_by(self, other: Look) -> float:
+        steady = _presence(self.plain) & _presence(self.changed)
+        shares = (steady & _presence(other.changed)).sum(0) / steady.sum(0)
+        return float(shares.nanmean())
+
+    def confidence(self) -> float:
+        probs = torch.tensor([category.probabilities for category in self.changed])
+        return float(torch.maximum(probs, 1 - probs).mean())
+
+
+def _class_look(plain: Sequence[Category], changed: Sequence[Category]) -> Look:
+    is_multi_label = any(category.probabilities for category in plain)
+    return MultiLabelLook(plain, changed) if is_multi_label else ClassLook(plain, changed)
+
+
 class MaskLook(Look):
     def variety(self) -> float:
         return _effective_number(torch.stack(list(self.plain)).flatten())
@@ -124,4 +158,8 @@ class BoxLook(Look):
         return 0.5 / math.sqrt(max(self.variety(), 1))
 
 
-LOOKS = {"classification": ClassLook, "detection": BoxLook, "segmentation": MaskLook}
+LOOKS: dict[str, Callable[[Any, Any], Look]] = {
+    "classification": _class_look,
+    "detection": BoxLook,
+    "segmentation": MaskLook,
+}

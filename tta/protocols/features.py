@@ -38,7 +38,9 @@ def survey(model: Adapter, benchmark: Benchmark, images: Images, batch_size: int
         for batch in in_order([images[index] for index in indices], batch_size, "Features"):
             pooled += [features.mean(0).cpu() for features in model.encode(batch)]
             rows = model(batch)
-            objects = rows[rows.sample(POINTS // len(indices))].classes()
+            if model.located:  # Each image of a classifier counts, even one without a class.
+                rows = rows[rows.sample(POINTS // len(indices))]
+            objects = rows.classes()
             points.append(objects.features.cpu())
             names += [
                 model.classes[index] for index in objects.logits[:, : len(model.classes)].argmax(1)

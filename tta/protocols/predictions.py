@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
+from typing import Any
 
 from PIL import Image
 
@@ -12,6 +13,7 @@ from tta.data.images import Images
 from tta.data.samples import Benchmark, Boxes, Category, Label, Sample, by_domain
 from tta.files import atomic
 from tta.metrics.boxes import coco_records
+from tta.protocols.classes import distinct_names
 from tta.report.tables import write_csv
 
 
@@ -24,16 +26,23 @@ class Predictions:
         self.masks = _mask_names(images.samples) if benchmark.task == "segmentation" else []
         self.lines = TemporaryFile("w+", dir=folder)  # noqa: SIM115 (`close` closes it)
 
-    def add(self, index: int, found: Label, model_says: str | None) -> None:
+    def add(self, index: int, found: Label, model_classes: tuple[str, ...]) -> None:
+        """A `Category` has the model's own numbers, and other labels the dataset's."""
         sample, benchmark = self.images.samples[index], self.benchmark
         if isinstance(found, Category):
-            self._note([sample.name, sample.domain, model_says, round(found.score, 6)])
+            own = distinct_names(model_classes)
+            lines: list[Any] = [
+                (own[number], round(score, 6)) for number, score in found.classes().items()
+            ]
+            for line in lines or [("", "")]:
+                self._note([sample.name, sample.domain, *line])
         elif isinstance(found, Boxes):
             ids = benchmark.category_ids or range(1, len(benchmark.classes) + 1)
             image_id = index + 1 if sample.id is None else sample.id
+            classes = distinct_names(tuple(benchmark.classes))
             records = coco_records(found, self.images.original_size(index), image_id, ids)
             for record, label in zip(records, found.labels.tolist(), strict=True):
-                names = {"file_name": sample.name, "category": benchmark.classes[label]}
+                names = {"file_name": sample.name, "category": classes[label]}
                 record |= {} if benchmark.labelled else names
                 self._note(record | ({"domain": sample.domain} if self.several else {}))
         else:

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
@@ -17,9 +17,10 @@ from tta.metrics.calibration import reliability
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
 from tta.progress import progress
-from tta.protocols.classes import rename
+from tta.protocols.classes import distinct_names, rename
 from tta.protocols.predictions import Predictions
 from tta.protocols.tallies import TALLIES, Tally
+from tta.report.words import in_words
 
 HEADLINE = {"classification": "accuracy", "detection": "ap50", "segmentation": "miou"}
 EXAMPLES = {"classification": 18, "detection": 4, "segmentation": 4}
@@ -64,10 +65,13 @@ class Scoreboard:
             self.domains[self.images.samples[index].domain] += tally
             self.window += tally
         if self.predictions:
-            name = model.classes[decoded.index] if isinstance(decoded, Category) else None
-            self.predictions.add(index, found, name)
+            self.predictions.add(
+                index, decoded if isinstance(decoded, Category) else found, model.classes
+            )
         if index in self.shown:
             self.examples[index] = found
+            if isinstance(found, Category) and isinstance(decoded, Category):
+                self.examples[index] = replace(found, name=_caption(decoded, model))
 
     def add_batch(
         self, batch: Iterable[int], model: Adapter, rows: Rows, truths: Sequence[Label | None]
@@ -94,6 +98,13 @@ class Scoreboard:
             scores = _mean([scores, *others]) | {"per_domain": domains}
         bins = sum(tally.bins for tally in self.domains.values())
         return Evaluation(scores, self.examples, reliability(bins), self.windows)
+
+
+def _caption(prediction: Category, model: Adapter) -> str:
+    """A prediction in the model's own words."""
+    names = distinct_names(model.classes)
+    words = [model.descriptions.get(names[i], names[i]) for i in prediction.classes()]
+    return " + ".join(map(in_words, words)) or "(none)"
 
 
 def _mean(scores: list[Any]) -> Any:

@@ -19,6 +19,12 @@ from tta.metrics.calibration import (
     detection_ece,
 )
 from tta.metrics.masks import confusion, intersection_over_union
+from tta.protocols.classes import distinct_names
+
+
+def names_of(benchmark: Benchmark) -> tuple[str, ...]:
+    """The keys of the scores for each class."""
+    return distinct_names(tuple(benchmark.classes))
 
 
 @dataclass(kw_only=True)
@@ -46,7 +52,7 @@ class ClassTally(Tally):
         return cls(Counter([truth.index]), Counter({truth.index: int(right)}), bins=bins)
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
-        return accuracy(self.seen, self.hits, benchmark.classes)
+        return accuracy(self.seen, self.hits, names_of(benchmark))
 
 
 @dataclass
@@ -66,7 +72,7 @@ class BoxTally(Tally):
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
         outcomes = (torch.cat(column).numpy() for column in zip(*self.outcomes, strict=True))
-        scores = average_precision(self.truth, self.found, dict(enumerate(benchmark.classes)))
+        scores = average_precision(self.truth, self.found, dict(enumerate(names_of(benchmark))))
         return scores | {"dece": detection_ece(*outcomes)}
 
 
@@ -79,7 +85,7 @@ class MaskTally(Tally):
         return cls(confusion(truth, found, classes))
 
     def scores(self, benchmark: Benchmark) -> dict[str, Any]:
-        return intersection_over_union(self.counts, benchmark.classes, benchmark.subsets)
+        return intersection_over_union(self.counts, names_of(benchmark), benchmark.subsets)
 
 
 TALLIES: dict[str, Any] = {

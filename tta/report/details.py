@@ -17,7 +17,7 @@ from tta.data.samples import Boxes, Category, Label
 from tta.errors import InputError
 from tta.files import write_json
 
-FORMAT = 1
+FORMAT = 2  # In format 1 a class is an index and a score, without the model's name for it.
 LONGEST_SIDE = 768
 Example = tuple[
     Tensor, Label, Label, Label
@@ -57,7 +57,7 @@ def unpack_array(text: str) -> np.ndarray:
 
 def pack_label(label: Label) -> Any:
     if isinstance(label, Category):
-        return [label.index, label.score]
+        return [label.index, label.score, label.name]
     if isinstance(label, Boxes):
         return {name: values.tolist() for name, values in vars(label).items()}
     return _encoded(Image.fromarray(label.numpy()), "PNG")

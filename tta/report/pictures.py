@@ -14,6 +14,7 @@ from torchvision.ops import nms
 from tta.data.samples import IGNORE, Boxes, Category, Label
 from tta.files import atomic
 from tta.metrics.calibration import MIN_SCORE, are_correct, are_ignored
+from tta.report.words import in_words
 
 PANEL_WIDTH = 512
 TILE, COLUMNS, LINE = 176, 6, 17
@@ -96,7 +97,7 @@ def _legend(draw: Any, corner: tuple[int, int], label: Label, classes: Sequence[
     """An image's class, or the colours of as many of a mask's largest classes as fit."""
     font, x = ImageFont.load_default(13), 0.0
     if isinstance(label, Category):
-        draw.text(corner, classes[label.index], "black", font)
+        draw.text(corner, _name(label, classes), "black", font)
     if not isinstance(label, Tensor):
         return
     for index, _ in Counter(label[::4, ::4][label[::4, ::4] != IGNORE].tolist()).most_common():
@@ -139,11 +140,26 @@ def _classes_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequ
         )
         captions = zip(("before", "after", "label"), labels, strict=False)
         for line, (title, label) in enumerate(captions):
-            name = classes[label.index] if label.index >= 0 else "(another)"
+            text = _shortened(f"{title}: {_name(label, classes)}", font, TILE)
             is_judged = line < 2 and len(labels) == 3
             colour = "black" if not is_judged else TEXT_COLOURS[label.index == labels[-1].index]
-            draw.text((left, top + TILE + 2 + line * LINE), f"{title}: {name[:16]}", colour, font)
+            draw.text((left, top + TILE + 2 + line * LINE), text, colour, font)
     return sheet
+
+
+def _name(label: Category, classes: Sequence[str]) -> str:
+    """A details.json of format 1 has no name for a prediction that the dataset lacks."""
+    if label.name:
+        return label.name
+    return in_words(classes[label.index]) if label.index >= 0 else "(not recorded)"
+
+
+def _shortened(text: str, font: Any, width: int) -> str:
+    if font.getlength(text) <= width:
+        return text
+    while font.getlength(f"{text}...") > width:
+        text = text[:-1]
+    return f"{text}..."
 
 
 def _panels_sheet(examples: Sequence[Any], titles: Sequence[str], classes: Sequence[str]) -> Any:
