@@ -60,6 +60,12 @@ def test_a_compiled_forward_adapts_the_copy_and_not_the_original(part):
     assert all(parameter.grad is None for parameter in model.parameters())
 
 
+def test_a_compiled_model_comes_back_in_its_wrapper():
+    model = small()
+    result = adapted(torch.compile(model, backend="eager"))
+    assert not changed(weights(adapted(model)), weights(result._orig_mod))
+
+
 def test_a_forward_that_is_tied_to_the_original_is_refused():
     model = small()
     model.forward = lambda pixels: nn.Sequential.forward(model, pixels)

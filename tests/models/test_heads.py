@@ -51,8 +51,12 @@ def test_a_timm_head_may_be_replaced_whole_but_not_removed():
     model.head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 4))
     model.forward_head = model.head.forward
     assert wrap(model, None, None).classes == ("0", "1", "2", "3")
-    with pytest.raises(tta.InputError, match="no class layer"):
-        wrap(tiny_timm("test_vit", num_classes=0, img_size=32), None, None)
+    headless = tiny_timm("test_vit", num_classes=0, img_size=32)
+    for preprocess in (None, PREPROCESS):
+        with pytest.raises(tta.InputError, match="no class layer"):
+            wrap(headless, preprocess, None)
+    with pytest.raises(tta.InputError, match="No layer is seen"):
+        wrap(nn.Sequential(headless), PREPROCESS, None)
 
 
 def test_a_timm_folder_with_a_stale_config_has_the_classes_of_its_weights(tmp_path):
@@ -118,6 +122,14 @@ def test_t3a_s_frozen_model_predicts_as_its_stream_did_with_a_binary_mask():
     masks = torch.stack(stream(IMAGES))
     frozen = tta.Online(stream.model(), "source", preprocess=PREPROCESS, **PLAIN)
     assert len(masks.unique()) == 2 and (torch.stack(frozen(IMAGES)) == masks).float().mean() > 0.99
+
+
+def test_t3a_refuses_a_model_whose_class_layer_does_not_decide_alone():
+    model = tiny_timm("test_resnet")
+    model.fc = nn.Sequential(nn.Linear(96, 4), nn.BatchNorm1d(4))
+    nn.init.normal_(model.fc[1].bias)
+    with pytest.raises(tta.InputError, match=r"more than fc\.0 decides"):
+        tta.Online(model, "t3a")
 
 
 class OneLayer(nn.Sequential):

@@ -85,6 +85,12 @@ def test_a_one_channel_transformers_model():
         wrap(model, transformers.ViTImageProcessor(size=size, do_convert_rgb=True), None)
 
 
+def test_a_segmenter_whose_processor_crops_sees_the_whole_image():
+    model, _ = zoo.transformers_model("MobileNetV2ForSemanticSegmentation")
+    processor = transformers.MobileNetV2ImageProcessor(size={"shortest_edge": 64}, crop_size=48)
+    assert wrap(model, processor, None).resolution(None, None).apply(IMAGE).equal(IMAGE)
+
+
 def test_four_channels_are_refused():
     with pytest.raises(tta.InputError, match="takes 4 input channels"):
         wrap(tiny_timm("test_resnet", in_chans=4), None, None)

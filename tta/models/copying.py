@@ -35,7 +35,7 @@ def copy_of(model: M) -> M:
 def _rebind_forward(name: str, original: nn.Module, copy: nn.Module) -> None:
     """`deepcopy` shares a function that was assigned to `forward`, so it would run the original."""
     forward: Any = copy.forward
-    if not isinstance(forward, FunctionType) or forward is not vars(original).get("forward"):
+    if not isinstance(forward, FunctionType) or forward != original.forward:
         return
     if hasattr(forward, "_torchdynamo_orig_callable"):  # From torch.compile.
         forward = inspect.unwrap(forward, stop=inspect.ismethod)

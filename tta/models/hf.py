@@ -127,10 +127,10 @@ class _Pretrained(Adapter):
     found: Probe
 
     def rename_classes(self, names: Sequence[str]) -> None:
-        super().rename_classes(names)
-        set_class_names(
-            self.network.config, names[-self.found.count :]
-        )  # Less a binary background.
+        if tuple(names) != self.classes:
+            super().rename_classes(names)
+            outputs = names[-self.found.count :]  # A binary segmenter has none for the background.
+            set_class_names(self.network.config, outputs)
 
     @property
     def processor(self) -> Any:

@@ -43,7 +43,7 @@ def loading(subject: str, purpose: str) -> Iterator[None]:
     """Put into words whatever a wrong name, a broken folder or a dead connection raises."""
     try:
         yield
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
+    except (ImportError, OSError, KeyError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{subject} is no file, and no model for {purpose} that timm or transformers can load: "
             f"{str(error).strip().splitlines()[0]}\n"

@@ -46,7 +46,7 @@ def require_image_channels(channels: int) -> None:
 
 def _is_exported(module: nn.Module) -> bool:
     """A graph of torch's operators. That of `torch.fx.symbolic_trace` still calls its layers."""
-    graph = getattr(module, "graph", None)
+    graph = None if isinstance(module, torch.jit.ScriptModule) else getattr(module, "graph", None)
     return isinstance(graph, torch.fx.Graph) and any(
         str(node.target).startswith("aten.") for node in graph.nodes
     )

@@ -51,12 +51,15 @@ def wrap(model: nn.Module, preprocess: Preprocess | None, head: str | None) -> A
         from tta.models import hf
 
         return hf.adapter_of(network, preprocess, head)
-    if not preprocess and hasattr(network, "pretrained_cfg"):
-        from tta.models.timm_classifier import TimmClassifier
+    if hasattr(network, "pretrained_cfg"):
+        from tta.models.timm_classifier import TimmClassifier, require_classifier
 
-        classifier = TimmClassifier(network, head=head)
-        classifier.require_several_outputs()
-        return classifier
+        if not preprocess:
+            classifier = TimmClassifier(network, head=head)
+            classifier.require_several_outputs()
+            return classifier
+        if not head:
+            require_classifier(network)
     own = Preprocessed.of(preprocess) if preprocess else _torchvision_preprocessing(network)
     return plain_adapter(network, own, head)
 

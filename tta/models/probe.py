@@ -19,7 +19,6 @@ from tta.models.norms import is_norm
 
 Outputs = dict[str, Tensor]  # By layer name, in the order in which the layers run.
 Activation = Literal["softmax", "sigmoid"]
-LOGIT_KEYS = ("logits", "out", "last_hidden_state")  # transformers' PP-LCNet uses the last.
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,10 @@ class Probe:
 def logits_in(output: Any) -> Tensor:
     """A network's output, which torchvision and transformers put in a dictionary."""
     if isinstance(output, Mapping):
-        output = next((output[key] for key in LOGIT_KEYS if key in output), None)
+        state = output.get("last_hidden_state")  # PP-LCNet's logits have this name.
+        output = output.get(
+            "logits", output.get("out", state if getattr(state, "ndim", 0) == 2 else None)
+        )
     output = output[0] if isinstance(output, tuple) else output
     if not isinstance(output, Tensor) or output.ndim not in (2, 4):
         raise InputError(
@@ -78,7 +80,7 @@ def probe(
         name
         for name, values in outputs.items()
         if values.shape[1] == count
-        and (output.ndim == 2 or values.ndim == 4)
+        and _could_give(values, output, name == next(reversed(outputs)))
         and (name == head or "aux" not in name)
     ]
     fitting = [name for name in fitting if isinstance(layers[name], LINEAR_LAYERS)] or fitting
@@ -102,6 +104,15 @@ def _may_be_head(layer: nn.Module) -> bool:
     """Also a layer with weights of its own, such as a cosine classifier or timm's ML-Decoder."""
     has_weights = next(layer.parameters(recurse=False), None) is not None
     return isinstance(layer, LINEAR_LAYERS) or (has_weights and not is_norm(layer))
+
+
+def _could_give(values: Tensor, output: Tensor, runs_last: bool) -> bool:
+    """In a ViT without a head, many layers give each token as many values as the model returns."""
+    if output.ndim == 4:
+        return values.ndim == 4
+    if values[0, 0].numel() == 1 or _are_close(output, pooled(values)):
+        return True
+    return runs_last and values.ndim == 4
 
 
 def _first_run(
@@ -160,7 +171,8 @@ def _classifier(channels: int, output: Tensor, fitting: Outputs) -> Probe:
     centred = [values - values.mean(1, keepdim=True) for values in (output, logits)]
     follows_head = bool(F.cosine_similarity(centred[0], centred[1], eps=1e-30).min() > 0.9999)
     _require_logits(output, logits)
-    return found(follows_head=follows_head)
+    is_map = fitting[head].ndim == 4  # SqueezeNet, for one, pools its class maps after a ReLU.
+    return found(follows_head=follows_head or is_map)
 
 
 def _segmenter(channels: int, output: Tensor, fitting: Outputs) -> Probe:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,7 @@ from tta.errors import InputError
 from tta.files import atomic
 from tta.models import hub
 from tta.models.plain import ProbedClassifier, numbered
-from tta.models.probe import failure_at, probe
+from tta.models.probe import Probe, failure_at, probe
 
 PREPROCESSING = (
     *("input_size", "fixed_input_size", "interpolation"),
@@ -61,8 +62,8 @@ class TimmClassifier(ProbedClassifier):
         """Corrects the network's own config, which a new first or last layer leaves stale."""
         config = network.pretrained_cfg | _current_input(network)
         data = resolve_data_config(pretrained_cfg=config)
-        channels, height, width = data["input_size"]
-        found = probe(network, (width, height), channels, head, None if head else _head_of(network))
+        _, height, width = data["input_size"]
+        found, is_flexible = _probe(network, config, head)
         if found.is_dense:
             raise InputError("This timm model gives a map of classes. Give it a global_pool.")
         mean, std = (_for_channels(data[key], found.channels) for key in ("mean", "std"))
@@ -71,8 +72,7 @@ class TimmClassifier(ProbedClassifier):
         self.arguments = arguments or {}
         self.descriptions = dict(config.get("label_descriptions") or {})
         self.colours = "grey" if found.channels == 1 else "rgb"
-        if config.get("fixed_input_size") or failure_at(network, ODD_SIZE, found.channels):
-            self.fixed_size = width, height
+        self.fixed_size = None if is_flexible else (width, height)
         real = {"input_size": (found.channels, height, width), "mean": mean, "std": std}
         network.pretrained_cfg, network.num_classes = config | real, found.count
 
@@ -134,6 +134,16 @@ def _current_input(network: Any) -> dict[str, Any]:
     return {}
 
 
+def _probe(network: Any, config: dict[str, Any], head: str | None) -> tuple[Probe, bool]:
+    """Also whether the network takes any size. If it does, one small image tells everything."""
+    channels, height, width = resolve_data_config(pretrained_cfg=config)["input_size"]
+    among = None if head else require_classifier(network)
+    if not config.get("fixed_input_size"):
+        with suppress(InputError):
+            return probe(network, ODD_SIZE, channels, head, among), True
+    return probe(network, (width, height), channels, head, among), False
+
+
 def _for_channels(values: Sequence[float], channels: int) -> tuple[float, ...]:
     """As in timm, statistics for another number of channels are averaged."""
     return tuple(values) if len(values) == channels else (fmean(values),) * channels
@@ -148,7 +158,7 @@ def _crop(data: dict[str, Any]) -> CentreCrop:
     return TimmCrop(*usual, mode, _for_channels(data["mean"], 3))
 
 
-def _head_of(network: Any) -> set[nn.Module] | None:
+def require_classifier(network: Any) -> set[nn.Module] | None:
     """The layers that timm calls the classifier. None if one was replaced, so that timm fails."""
     try:
         layers = network.get_classifier()
