@@ -29,7 +29,7 @@ def test_a_bad_step_reaches_neither_weights_nor_optimiser(poison):
 
 
 def test_a_pool_s_zero_weight_decay_and_empty_factors_replace_the_stream_s():
-    stream = "method.weight_decay=0.1", "method.lr_factors={bottleneck:3}"
+    stream = "method.weight_decay=0.1", "+method.lr_factors={bottleneck:3}"
     pool = "method.pool_weight_decay=0", "method.pool_lr_factors={}"
     method = build_method("shot", tiny_model("resnet"), *stream, *pool)
     list(method.fit(random_images(2)))
