@@ -143,7 +143,10 @@ def _run(
     outputs: Outputs = {}
 
     def record(name: str, layer: nn.Module, inputs: Any, output: Any) -> None:
-        if layer is not network and inputs and isinstance(output, Tensor) and output.ndim > 1:
+        if not inputs or not isinstance(output, Tensor) or output.ndim < 2:
+            return
+        takes_image = getattr(inputs[0], "shape", ())[1:] == shape  # As a whole backbone does.
+        if isinstance(layer, LINEAR_LAYERS) or not takes_image:
             outputs[name] = channels_first(layer, output)
 
     # BatchNorm without stored statistics cannot normalise a single image.
