@@ -124,6 +124,9 @@ def random_scenes(seed, count=4):
             xs, ys = (sorted(random.choice(side + 1, 3, replace=False).tolist()) for side in size)
             box = [xs[0], ys[0], xs[2], ys[2]]
             things.append(Thing(int(random.integers(len(CLASSES))), box, [xs[1], ys[1]]))
+        things.sort(
+            key=lambda thing: -int(thing.pixels(size).sum())
+        )  # As COCO and YOLO are layered.
         scenes.append(Scene(f"shot {number}", size, things, str(random.choice(CLASSES))))
     return scenes
 

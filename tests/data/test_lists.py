@@ -46,6 +46,8 @@ def listed(root, head, row, **options):
         ("", "{file} {name} {number}"),
         ("", "C:\\Data\\{file},{name}"),
         ("file,class_id,class_name", "{file},{dog},{name}"),
+        ("file,cat,dög,seen by", "{file},{cat},{dog},Ana"),
+        ("file,animal,Remarks", '{file},{name}\u00a0,"two\nlines {number}"'),
         ("filename, cat, dög, Unlabeled", "{file}, {cat}, {dog}, 0"),
         ("annotator,choice,id,image,lead_time", "1,{name},{number},/upload/1/0123abcd-{file},3.2"),
         ("url,label", "https://host.invalid/x/{file}?size=1,['{name}']"),
@@ -53,6 +55,11 @@ def listed(root, head, row, **options):
 )
 def test_each_layout_gives_the_same_labels(root, head, row):
     assert labels_of(listed(root, head, row)) == LABELS
+
+
+def test_a_no_break_space_makes_no_second_class(root):
+    write(root / "list.csv", "0.jpg,hot dog\n1.jpg,hot\u00a0dog")
+    assert read("image_list", root).classes == ("hot dog",)
 
 
 def test_ids_that_pandas_wrote_as_floats(root):

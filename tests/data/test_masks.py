@@ -7,6 +7,7 @@ from PIL import Image
 from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import SIZE, stripes, write
 from tests.helpers import save_image
+from tta.errors import InputError
 
 CRACK = stripes([0, 1, 0, 0])
 NAMES = ["road", "crack"]
@@ -109,6 +110,12 @@ def test_tables_of_ids(tmp_path, name, text):
     table = write(tmp_path / name, text)
     benchmark = masks(tmp_path, table, Image.fromarray(CRACK), name="{}_mask.png")
     assert labels_of(benchmark)["a"] == EXPECTED and list(benchmark.classes) == NAMES
+
+
+def test_a_table_without_whole_ids_is_not_taken_for_names(tmp_path):
+    table = write(tmp_path / "ids.csv", "id,name\n0.0,road\n1.0,crack")
+    with pytest.raises(InputError, match="columns, but no ids"):
+        masks(tmp_path, table, Image.fromarray(CRACK))
 
 
 def test_a_mask_of_several_pages_is_refused(tmp_path):

@@ -181,6 +181,16 @@ def test_cvat_fields(root, shapes, expected):
     assert boxes(benchmark) == expected and benchmark.classes == ("car",)
 
 
+def test_small_shapes_are_in_front_unless_the_tool_has_layers(root):
+    small, large = [0, 0, 16, 0, 0, 16], [0, 0, 32, 0, 0, 32]
+    ignored = {"segmentation": [small], "ignore": 1}
+    mask = boxes(coco(root, ignored, {"segmentation": [large]}, task="segmentation"))
+    assert (mask[1][1], mask[1][20]) == ("ignored", "car")
+    (root / "labels.json").unlink()
+    back, front = ({"points": np.reshape(p, (3, 2)).tolist()} for p in (small, large))
+    assert boxes(labelme(root, back | {"label": "bus"}, front, task="segmentation"))[1][1] == "car"
+
+
 def test_rotation_is_clockwise(root):
     bar = '<box label="car" xtl="12" ytl="30" xbr="52" ybr="34" rotation="45"/>'
     mask = boxes(cvat(root, bar, task="segmentation"))

@@ -40,6 +40,12 @@ def test_a_class_called_train_is_no_split(tmp_path):
         read("class_folders", tmp_path)
 
 
+def test_files_that_are_no_images_are_mentioned(tmp_path):
+    class_tree(tmp_path, [""], ["cat", "dog"], 2)
+    write(tmp_path / "cat/raw.cr2", "")
+    assert "(1 .cr2), such as cat/raw.cr2" in notes(read("class_folders", tmp_path))
+
+
 def test_splits_inside_an_archives_own_folder(tmp_path):
     class_tree(tmp_path / "pets", ["train", "test"], ["cat", "dog"], 2)
     assert read("class_folders", tmp_path).classes == ("cat", "dog")

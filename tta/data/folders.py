@@ -119,14 +119,17 @@ class ImageFinder:
         if file not in self._by_file_name:
             return []
         folders = [folder for folder in folders if folder not in ("", ".")]
-        endings, whole = self._by_ending(file), "/".join(folders)
+        candidates, whole = self._by_file_name[file], "/".join(folders)
+        if len(candidates) == 1 and _spelling(candidates[0].rpartition("/")[0]) == whole:
+            return candidates
+        endings = self._by_ending(file)
         found = endings.get(f"/{whole}", [])
         if not found and not (folders and whole in self.folders):
             tails = ("/".join(folders[start:]) for start in range(len(folders)))
             found = next((endings[tail] for tail in tails if tail in endings), [])
             # If its folder is one of ours, an image elsewhere is another image.
             if not found and not (folders and folders[-1] in self._innermost_folders):
-                found = self._by_file_name[file]
+                found = candidates
         if len(found) > 1:
             return [name for name in found if reference in (name, name.rpartition(".")[0])] or found
         return found

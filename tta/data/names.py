@@ -11,7 +11,8 @@ from tta.errors import InputError, some
 @lru_cache(2**15)
 def plain(name: str) -> str:
     """The form in which two spellings of one name are equal."""
-    return unicodedata.normalize("NFC", name).strip().casefold().replace("_", " ")
+    words = unicodedata.normalize("NFC", name).casefold().split()  # Also at no-break spaces.
+    return " ".join(words).replace("_", " ")
 
 
 def is_background(name: str) -> bool:

@@ -52,7 +52,8 @@ class LabelledImage:
     path: Path | None  # The label file.
     where: str  # Its place in that file, for messages.
     tags: list[str] = field(default_factory=list)  # Classes of the whole image.
-    annotations: list[Annotation] = field(default_factory=list)  # From back to front.
+    annotations: list[Annotation] = field(default_factory=list)
+    layered: bool = True  # Whether they run from back to front. If not, small ones are in front.
     size: Size | None = None  # What the file says that it is.
     relative: bool = False  # Whether coordinates are fractions of the image's size.
     id: int | str | None = None
@@ -244,14 +245,18 @@ def read_boxes(image: LabelledImage, classes: ClassIndex, size: Size) -> Boxes:
 
 
 def draw_mask(image: LabelledImage, classes: ClassIndex, size: Size) -> Tensor:
-    """Later shapes cover earlier ones. Dropped classes are ignored, as is a dropped background."""
+    """Dropped classes are ignored, as is a dropped background."""
     mask = np.full(size[::-1], _background(classes), np.uint8)
     with image.located():
-        for annotation, shape in _in_pixels(image, size):
+        shapes = list(_in_pixels(image, size))
+        for _, shape in shapes:
             if not isinstance(shape, Bitmap):
                 check_box(shape.box(), size, image.where)
+        if not image.layered:  # Patches are not kept: each may be as large as the image.
+            shapes.sort(key=lambda pair: -np.count_nonzero(pair[1].patch(size)[2]))
+        for annotation, shape in shapes:
             index = classes.get(annotation.name)
-            paint(mask, shape, IGNORE if index < 0 or annotation.ignore else index)
+            paint(mask, shape.patch(size), IGNORE if index < 0 or annotation.ignore else index)
     return torch.from_numpy(mask)
 
 

@@ -10,7 +10,7 @@ from tta.data.folders import ImageFinder
 from tta.data.formats.notes import Notes
 from tta.data.names import ClassIndex, distinct
 from tta.data.samples import Sample, Task
-from tta.data.walk import list_files, list_images
+from tta.data.walk import IMAGE_SUFFIXES, list_files, no_images, passed_over, suffix_of, walk
 from tta.errors import InputError
 
 Ids = Mapping[Any, str]  # Class names by the ids, or the colours, that labels use for them.
@@ -31,10 +31,18 @@ class Export:
     tables: list[Path] = field(default_factory=list)  # Files of names or colours that were read.
 
     @cached_property
+    def files(self) -> list[str]:
+        return sorted(walk(self.folder), key=lambda name: name.split("/"))
+
+    @cached_property
     def images(self) -> list[str]:
         """A Pascal VOC tree keeps masks and previews beside its photographs."""
-        names = list_images(self.folder)
-        return [name for name in names if name.startswith("JPEGImages/")] or names
+        files = [name for name in self.files if name.startswith("JPEGImages/")] or self.files
+        if not (images := [name for name in files if suffix_of(name) in IMAGE_SUFFIXES]):
+            raise no_images(self.folder, files)
+        for note in passed_over(files):
+            self.notes.say(note)
+        return images
 
     @cached_property
     def finder(self) -> ImageFinder:
@@ -44,7 +52,8 @@ class Export:
         """The first folder that holds label files, for formats with a file for each image."""
         folders = [self.labels] if self.labels else defaults
         for folder in folders:
-            if files := list_files(folder, [suffix]):
+            files = self.files if folder == self.folder else list_files(folder, [suffix])
+            if files := [name for name in files if suffix_of(name) == suffix]:
                 return folder, files
         raise self.no_labels(suffix, folders[0])
 

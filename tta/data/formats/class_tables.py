@@ -107,6 +107,8 @@ def _csv_pairs(path: Path, lines: Sequence[str]) -> list[tuple[Any, str]]:
         raise InputError(f"Cannot read {path} as CSV: {error}.") from error
     rows = [row for row in ([cell.strip() for cell in row if cell.strip()] for row in cells) if row]
     if not any(len(row) > 1 and any(map(_ID.fullmatch, row)) for row in rows):
+        if rows and all(len(row) > 1 for row in rows):
+            raise InputError(f"{path} has columns, but no ids. Write id,name or name,r,g,b.")
         return []
     pairs: list[tuple[Any, str]] = []
     for row in rows:

@@ -170,7 +170,7 @@ def _read_images(path: Path, content: _File, export: Export) -> list[LabelledIma
         where = f"{path}, image {entry.id},"
         name, fault = export.finder.find(entry.file_name, where, [subset, f"images/{subset}"])
         where = f"{path}, image {entry.file_name},"
-        image = LabelledImage(name, path, where, id=entry.id, fault=fault)
+        image = LabelledImage(name, path, where, layered=False, id=entry.id, fault=fault)
         annotations = by_image.pop(str(entry.id), [])
         with image.recording_fault():
             image.set_size(entry.width, entry.height)

@@ -58,7 +58,7 @@ def column_named(wanted: str, header: Sequence[str] | None, width: int, option: 
 
 
 def read_columns(path: Path, finder: ImageFinder, image_column: str | None) -> Table:
-    lines = read_text(path).splitlines()
+    lines = read_text(path).splitlines(keepends=True)
     has_suffixes = any(re.search(_SUFFIX, line, re.IGNORECASE) for line in lines[:SAMPLED_LINES])
 
     def is_image(cell: str) -> bool:

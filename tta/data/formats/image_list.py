@@ -21,6 +21,7 @@ LABEL_HEADERS = (
 BOOKKEEPING_HEADERS = (
     *("", "index", "unnamed: 0", "id"),  # pandas
     *("annotation id", "annotator", "created at", "updated at", "lead time", "agreement"),
+    *("note", "notes", "remark", "remarks", "comment", "comments"),
 )
 BOX_HEADERS = {"xmin", "x min", "x1", "bbox"}
 FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
@@ -115,7 +116,7 @@ def _label_columns(table: Table, wanted: str | None) -> list[int]:
         named = [column for column in candidates if names[column] in LABEL_HEADERS]
         unknown = [column for column in candidates if names[column] not in BOOKKEEPING_HEADERS]
         flags = [c for c in unknown if {value.lower() for value in values[c]} <= FLAGS.keys()]
-        if not named and len(flags) > 1 and flags == unknown:
+        if not named and len(flags) > 1 and (flags == unknown or _are_one_hot(table, flags)):
             return flags
         candidates = named or unknown or candidates
         if len(candidates) > 1 and named and _are_equivalent(table, named):
@@ -128,6 +129,10 @@ def _label_columns(table: Table, wanted: str | None) -> list[int]:
             f"{some(map(table.title, candidates), 8)}. Name one with dataset.label_column."
         )
     return candidates
+
+
+def _are_one_hot(table: Table, columns: Sequence[int]) -> bool:
+    return all(sum(FLAGS[cells[c].lower()] for c in columns) == 1 for _, cells in table.rows)
 
 
 def _are_equivalent(table: Table, columns: Sequence[int]) -> bool:

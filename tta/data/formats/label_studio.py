@@ -25,8 +25,6 @@ from tta.data.walk import IMAGE_SUFFIXES
 from tta.errors import InputError, some
 from tta.files import read_json
 
-REGION_TYPES = ("rectangle", "polygon", "ellipse", "brush", "magicwand", "keypoint", "bitmask")
-
 
 class _Value(Struct, gc=False):
     x: float | None = None
@@ -215,7 +213,9 @@ class LabelStudio(Format):
 
 
 def _is_region(result: _Result) -> bool:
-    return result.type.endswith("labels") or result.type.startswith((*REGION_TYPES, "vector"))
+    value = result.value or _Value()
+    has_geometry = (value.x, value.points, value.rle) != (None, None, None)
+    return has_geometry or result.type.endswith("labels") or result.type in ("bitmask", "vector")
 
 
 def _image_of(data: dict[str, Any], where: str) -> str:

@@ -41,7 +41,7 @@ class MaskDecoder:
             indices = {**indices, IGNORE: indices[1]}
         self.table = IdTable(indices, [IGNORE], ADVICE)
 
-    def read(self, path: Any, size: Size) -> Tensor:
+    def read(self, path: Path, size: Size) -> Tensor:
         mask = open_mask(path)
         check_frame(path, mask.size, size)
         return self.table.convert(self._ids(mask), path)

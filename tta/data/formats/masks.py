@@ -16,7 +16,7 @@ from tta.data.formats.mask_encodings import MaskDecoder
 from tta.data.masks import VALUES
 from tta.data.names import ClassIndex
 from tta.data.samples import IGNORE, Sample
-from tta.data.walk import list_files, list_images
+from tta.data.walk import list_files
 from tta.errors import InputError
 
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
@@ -46,11 +46,11 @@ class Masks(Format):
         if not all(isinstance(key, tuple) or 0 <= key < VALUES for key in ids):
             raise InputError(f"Masks can have ids from 0 to {VALUES - 1}.")
         indices = self._mapped({key: classes.get(name) for key, name in ids.items()})
-        paths = [pair.path for pair in self.pairs if pair.path and not pair.fault]
-        decoder = MaskDecoder(indices, paths, self.export.notes)
+        paths = {pair.image: pair.path for pair in self.pairs if pair.path and not pair.fault}
+        decoder = MaskDecoder(indices, list(paths.values()), self.export.notes)
         samples = []
         for pair in self.pairs:
-            label = pair.fault or partial(decoder.read, pair.path)
+            label = pair.fault or partial(decoder.read, paths[pair.image])
             samples.append(Sample(self.export.folder, pair.image, label, pair.path))
         return samples
 
@@ -87,15 +87,14 @@ def _find_masks(export: Export) -> tuple[Path, list[str], list[str]]:
     if folders == [export.labels]:
         raise export.no_labels(".png", folders[0])
 
-    everything = list_images(root)
-    stems = {name.rpartition(".")[0] for name in everything}
-    masks = [n for n in everything if n.lower().endswith(SUFFIXES) and _is_mask(n, stems)]
+    stems = {name.rpartition(".")[0] for name in images}
+    masks = [n for n in images if n.lower().endswith(SUFFIXES) and _is_mask(n, stems)]
     if not masks:
         raise InputError(
             f"There is no mask in {root.absolute()}. Set {export.option} to a folder of their own, "
             "or name them as in a_mask.png."
         )
-    return root, masks, sorted(set(everything) - set(masks), key=lambda name: name.split("/"))
+    return root, masks, sorted(set(images) - set(masks), key=lambda name: name.split("/"))
 
 
 def _photographs(names: list[str]) -> list[str]:

@@ -130,7 +130,8 @@ def ellipse(centre: tuple[float, float], radii: tuple[float, float], degrees: fl
 
 
 def whole_pixel(value: float) -> int:
-    _require_numbers(value)
+    if not abs(value) < LARGEST:
+        raise ShapeError(f"the size or position {value}")
     return round(value)
 
 
@@ -158,8 +159,8 @@ def box_of(shape: Shape, size: Size) -> Box | None:
     return left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1
 
 
-def paint(mask: np.ndarray, shape: Shape, value: int) -> None:
-    left, top, pixels = shape.patch((mask.shape[1], mask.shape[0]))
+def paint(mask: np.ndarray, patch: Patch, value: int) -> None:
+    left, top, pixels = patch
     pixels = pixels[max(0, -top) :, max(0, -left) :]
     window = mask[max(0, top) :, max(0, left) :][: pixels.shape[0], : pixels.shape[1]]
     window[pixels[: window.shape[0], : window.shape[1]]] = value

@@ -46,7 +46,9 @@ class Yolo(Format):
         labelled_splits = {split_of(pair.image) for pair in self.pairs if pair.path}
         images, contents = [], []
         for pair in progress(self.pairs, "Labels", unit="file"):
-            image = LabelledImage(pair.image, pair.path, str(pair.path), relative=True)
+            image = LabelledImage(
+                pair.image, pair.path, str(pair.path), layered=False, relative=True
+            )
             lines: list[Line] = []
             if not pair.path:
                 image.fault = self._missing_file(pair.image, labelled_splits)
