@@ -105,6 +105,15 @@ def test_coco_objects_that_nothing_could_match_are_refused(root):
         coco(root, {"bbox": [1, 1, 9, 9]}, task="segmentation")
 
 
+def test_labelmes_background_category_is_no_object_class(root):
+    coco(root, {"segmentation": TRIANGLES})
+    content = json.loads((root / "labels.json").read_text())
+    content["categories"].append({"id": 0, "name": "_background_"})
+    write(root / "labels.json", json.dumps(content))
+    assert read("coco_json", root).classes == ("car",)
+    assert read("coco_json", root, task="segmentation").classes == ("_background_", "car")
+
+
 def test_coco_files_of_splits_keep_their_images_apart(tmp_path):
     for split, width in (("train", 10), ("valid", 20)):
         save_image(tmp_path / split / "a.jpg", size=SIZE)

@@ -143,15 +143,15 @@ def _require_distinct(path: Path, content: _File) -> None:
 
 
 def _categories(path: Path, content: _File, export: Export) -> dict[Id, str]:
-    """In the order of their ids. Roboflow heads them with one that has no objects."""
+    """In the order of their ids. Roboflow and LabelMe begin with one that has no objects."""
     used = {str(annotation.category_id) for annotation in content.annotations}
     parents = {category.supercategory for category in content.categories if category.id != 0}
     classes = []
     for category in sorted(content.categories, key=lambda c: str(c.id).zfill(20)):
-        if category.id == 0 and "0" not in used and category.name in parents:
-            export.notes.say(
-                f"The category {category.name!r} only heads the others: it is no class."
-            )
+        is_heading = category.name in parents
+        is_ground = category.name == "_background_" and export.task == "detection"
+        if category.id == 0 and "0" not in used and (is_heading or is_ground):
+            export.notes.say(f"The category {category.name!r} is a placeholder, and no class.")
         else:
             classes.append(category)
     if repeated := _repeated(plain(category.name) for category in classes):
