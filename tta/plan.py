@@ -108,7 +108,7 @@ class Plan:
                 [sample.name for sample in samples],
                 contents(files),
                 [hub_revision(name) for name in named if name and is_hub_name(name)],
-                (self.benchmark.classes, self.benchmark.category_ids),
+                (self.benchmark.classes, self.benchmark.category_ids, self.benchmark.facts),
                 code_digest(self.settings.model_dump()),
             ]
         )

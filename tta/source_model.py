@@ -32,7 +32,15 @@ from tta.training import Recipe, train
 
 REVISION = 2  # Raise it when the same settings would train other weights.
 # The dataset's options under which the same files mean something else.
-READING_OPTIONS = ("format", "classes", "drop", "pixel_range")
+READING_OPTIONS = (
+    "format",
+    "classes",
+    "drop",
+    "pixel_range",
+    "image_column",
+    "label_column",
+    "annotator",
+)
 STATISTICS_IMAGES, STATISTICS_BATCH = 128, 4
 WEIGHT_SUFFIXES = {".safetensors", ".pth", ".pt", ".ckpt", ".pkl", ".bin", ".tar"}
 IN_FOLDERS = ("adapted.safetensors", *SHOT_PARTS, "source.pth.tar")  # A run's, or a released one.
@@ -174,6 +182,7 @@ def _cache_key(
             "contents": content_digests(files, settings.cache_dir),
             "reading": {key: dataset[key] for key in READING_OPTIONS if dataset.get(key)},
             "classes": benchmark.source_classes,
+            "class_tables": benchmark.facts.get("class_tables"),
             "size": (settings.image_size, settings.architecture.longest_side),
             "model": model,
             "source_task": source_task and source_task[0],

@@ -34,6 +34,7 @@ class Stream:
 @dataclass(eq=False, kw_only=True)
 class Guided(SelfTraining, OnlineMethod):
     uses = ("guide",)
+    picks_one_class = True
 
     guide: Guide
     refinement: Refinement
