@@ -1,4 +1,4 @@
-from tta.cli import main
+from tta.cli.run import main
 
 if __name__ == "__main__":
     main()

@@ -29,6 +29,7 @@ cache_dir: ${oc.env:TTA_CACHE,${user_cache:}}
 device: auto
 precision: auto
 guard: auto  # enforce rolls a damaged model back, watch only says so, off. See docs/guard.md.
+tuned_for: auto  # The architecture's file in conf/tuned/, another's, or none for published values.
 epoch_share: 1  # Scales all of a method's epochs, for a shorter or longer schedule.
 features: false  # Also store features and nearest neighbours, for tta-report's figures.
 tuning: false  # Marks the result as chosen with target labels. A search sets it.
@@ -41,7 +42,7 @@ hydra:
     subdir: ${job_name:}
   callbacks:
     sweep:
-      _target_: tta.cli.SweepStart
+      _target_: tta.cli.sweep.SweepStart
   output_subdir: null  # config.json holds the resolved config.
   job:
     name: run

@@ -1,4 +1,4 @@
-from tta.cli import check_data
+from tta.cli.run import check_data
 
 if __name__ == "__main__":
     check_data()

@@ -14,18 +14,19 @@ from typing import Any
 
 import torch
 
-from tta.cli import jobs_of
-from tta.config import Settings, checked
+from tta.cli.sweep import jobs_of
+from tta.config.instantiate import checked
+from tta.config.schema import Settings
 from tta.data.images import Images, read_label
 from tta.data.samples import Sample
 from tta.data.unlabelled import folder
-from tta.experiment import source_model
-from tta.plan import Plan
-from tta.protocols.guarded import fit_guarded
-from tta.protocols.orders import main_class
-from tta.protocols.scoring import evaluate, headline_metric
+from tta.evaluation.evaluator import evaluate, headline_metric
 from tta.report.loggers import Logger
 from tta.report.tables import Table
+from tta.runs.experiment import load_source
+from tta.runs.plan import Plan
+from tta.selection.rollback import fit_guarded
+from tta.tasks import task_named
 
 NOISE = "corruption=gaussian_noise severity=1"
 # No run with these seeds has set a limit of the guard.
@@ -62,7 +63,7 @@ def pool_of(plan: Plan, kind: str) -> list[Sample]:
         name = "camvid/val" if task == "classification" else UNRELATED
         return list(folder(False, task, plan.settings.data_root / name, None).pool)
     if kind == "one class":
-        classes = [main_class(read_label(sample)) for sample in pool]
+        classes = [task_named(task).main_class(read_label(sample)) for sample in pool]
         return [
             s for s, c in zip(pool, classes, strict=True) if c == max(classes, key=classes.count)
         ]
@@ -75,8 +76,8 @@ def measure(options: str, case: tuple[str, int, str, int], source: float | None)
     for stage in ("teacher", "student"):
         config["method"][stage]["lr"] *= factor
     plan = Plan(settings := checked(Settings, config, ""))
-    model, benchmark = source_model(plan, Logger()).model, plan.benchmark
-    resolution = model.resolution(settings.image_size, settings.architecture.longest_side)
+    model, benchmark = load_source(plan, Logger()).model, plan.benchmark
+    resolution = plan.session.resolution
     step = -(-len(plan.split.scored) // MOST_SCORED[benchmark.task])
     scored = Images(plan.split.scored[::step], resolution)
 
@@ -85,7 +86,7 @@ def measure(options: str, case: tuple[str, int, str, int], source: float | None)
         return scores[headline_metric(benchmark)]
 
     source = score(model) if source is None else source
-    method = plan.build_method(model, batch_size=settings.batch_size)
+    method = plan.session.method()
     pool = list(Images(pool_of(plan, kind)[:budget], resolution))
     torch.manual_seed(settings.seed)
     start = time.perf_counter()

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from tta.data.streets import generate
-from tta.errors import InputError
+from tta.data.generated.streets import generate
+from tta.utils.errors import InputError
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from tta.paper import commands, report_is_current, run_presets
-from tta.report.cli import report
+from tta.cli.paper import commands, report_is_current, run_presets
+from tta.cli.report import report
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,4 +1,4 @@
-from tta.report.cli import main
+from tta.cli.report import main
 
 if __name__ == "__main__":
     main()

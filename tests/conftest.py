@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from tests.helpers import QUICK, TINY, class_tree, compose, guide_options, one_epoch
-from tta import experiment
-from tta.data.domains import PACS
-from tta.data.streets import generate
+from tta.data.benchmarks.domains import PACS
+from tta.data.generated.streets import generate
+from tta.runs import experiment
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,6 +5,7 @@ import pkgutil
 import subprocess
 import sys
 import tempfile
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -14,14 +15,19 @@ import torch
 from omegaconf import OmegaConf
 from PIL import Image
 
-from tta.benchmark import load_benchmark
-from tta.cli import CONF
-from tta.config import Settings, checked, instantiate
+from tta.cli.resolvers import register_all_resolvers
+from tta.config.files import CONF
+from tta.config.instantiate import checked, instantiate
+from tta.config.schema import Settings
 from tta.data.samples import Boxes, Category
-from tta.files import seed_of
+from tta.engine.benchmark import load_benchmark
+from tta.models.adapters.segmenter import Segmenter
 from tta.models.attachments import attach
 from tta.models.norms import batch_norms
-from tta.models.segmenter import Segmenter
+from tta.models.runtime.placement import place
+from tta.utils.files import seed_of
+
+register_all_resolvers()
 
 REPOSITORY = Path(__file__).parents[1]
 CLASSES = ("car", "person", "bus")
@@ -74,6 +80,14 @@ def _model_options(name):
 
 
 def tiny_model(name, classes=CLASSES):
+    model, random_state = _tiny_model(name, tuple(classes))
+    torch.set_rng_state(random_state)
+    return deepcopy(model)
+
+
+@cache
+def _tiny_model(name, classes):
+    """Copying one is faster than building it."""
     torch.manual_seed(0)
     model = instantiate(_model_options(name), classes=classes, initialise=False)
     for parameter in model.parameters():
@@ -81,7 +95,7 @@ def tiny_model(name, classes=CLASSES):
             parameter.data.normal_(0, 0.02)
     for layer in batch_norms(model).values():
         layer.num_batches_tracked += 1  # As after training.
-    return model.place(torch.device("cpu"), torch.float32)
+    return place(model, torch.device("cpu"), torch.float32), torch.get_rng_state()
 
 
 def pixel_model(body):
@@ -90,6 +104,7 @@ def pixel_model(body):
     return Segmenter(network, "drn", "body", "head", "ab", [0] * 3, [1 / 255] * 3)
 
 
+@cache
 def method_class(name):
     return pkgutil.resolve_name(_method_options(name, "drn")["_target_"])
 

@@ -12,7 +12,7 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.transforms import v2
 
 from tests.helpers import REPOSITORY, compose
-from tta import experiment
+from tta.runs import experiment
 
 PREPROCESS = v2.Compose(
     [

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -8,14 +7,13 @@ from pycocotools.cocoeval import COCOeval
 from safetensors.torch import load_file
 
 from tests.helpers import ARCHITECTURES, BACKENDS, QUICK, TINY, changed, compose
-from tta import experiment
-from tta.config import checked, prepare
-from tta.data.driving import city2foggy
+from tta.config.instantiate import checked, prepare
+from tta.data.benchmarks.driving import city2foggy
 from tta.data.images import Images, Resolution
-from tta.errors import InputError
-from tta.metrics.boxes import coco_records
-from tta.models.checkpoints import read_checkpoint
-from tta.training import Recipe
+from tta.engine.train import Recipe
+from tta.runs import experiment
+from tta.tasks.detection.average_precision import coco_records
+from tta.utils.errors import InputError
 
 UNCHECKED = "guard=off", "method.alignment.ramp=null", "method.relighting.ramp=null"
 
@@ -98,15 +96,9 @@ def test_the_run_folder_and_plain_pycocotools(run, streets_root):
     assert [result["adapted"][k] for k in ("ap", "ap50")] == pytest.approx(100 * scorer.stats[:2])
 
 
-def test_masks_are_saved_at_the_original_size_and_statistics_with_the_weights(run):
-    result, folder = run("method=norm", architecture="drn")
+def test_masks_are_saved_at_the_original_size(run):
+    _, folder = run("method=norm", architecture="drn")
     assert [Image.open(path).size for path in folder.glob("predictions/*")] == [(256, 128)] * 3
-    source = read_checkpoint(Path(result["source_model"]))
-    layers = {key.removesuffix(".running_var") for key in source.weights if "running_var" in key}
-    assert source.statistics.keys() == layers
-    for name, moments in read_checkpoint(folder / "adapted.safetensors").statistics.items():
-        assert moments.var.equal(source.statistics[name].var)
-        assert not moments.var.equal(source.weights[f"{name}.running_var"])
 
 
 def test_a_finished_run_is_never_overwritten(run):

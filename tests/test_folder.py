@@ -26,10 +26,10 @@ from tests.helpers import (
     tiny_model,
     weights,
 )
-from tta import experiment
-from tta.credentials import scrubbed
 from tta.data.unlabelled import unlabelled_samples
-from tta.report.result import summary
+from tta.evaluation.records.result import summary
+from tta.runs import experiment
+from tta.utils.credentials import scrubbed
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
 
@@ -211,7 +211,7 @@ def test_a_full_disk_leaves_no_half_file(photos, tmp_path):
 
 
 class Greedy(tta.Method):
-    def fit(self, images, **granted):
+    def fit(self, images, **resources):
         yield {"size": len(torch.empty(2**60, dtype=torch.uint8))}
 
 

@@ -10,7 +10,9 @@ from tests.helpers import METHODS, TINY, build_method, changed, random_images, t
 from tests.methods.test_contract import EAGER, fit, pairings
 from tests.networks import MODELS
 from tests.test_interface import SHORT
-from tta.methods.descent import Descent
+from tta.methods.common.optim import Descent
+from tta.models.runtime.batching import to_device
+from tta.models.runtime.placement import place
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 CUDA = torch.device("cuda")
@@ -19,13 +21,13 @@ CUDA = torch.device("cuda")
 def check_adapter(model):
     images = random_images(2)
     with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        own = torch.stack(deepcopy(model).place(CUDA, torch.float32).encode(images)).cpu()
+        own = torch.stack(place(deepcopy(model), CUDA, torch.float32).encode(images)).cpu()
         torch.testing.assert_close(own, torch.stack(model.encode(images)), atol=1e-2, rtol=1e-2)
-    before = weights(model.place(CUDA, torch.bfloat16))
+    before = weights(place(model, CUDA, torch.bfloat16))
     method = build_method(
         "test", model, "method.alignment.ramp=null", "method.relighting.ramp=null"
     )
-    fit(method, model.near(images))
+    fit(method, to_device(images, model.device))
     assert changed(before, weights(model)) and not method.warnings
 
 
@@ -36,8 +38,11 @@ def test_an_adapter_agrees_with_the_cpu_and_trains_in_bf16(architecture):
 
 @pytest.mark.parametrize(("name", "architecture"), pairings(METHODS))
 def test_a_method_runs_on_images_on_the_device(name, architecture):
-    model = tiny_model(architecture).place(CUDA, torch.bfloat16)
-    fit(method := build_method(name, model, *EAGER.get(name, [])), model.near(random_images(4)))
+    model = place(tiny_model(architecture), CUDA, torch.bfloat16)
+    fit(
+        method := build_method(name, model, *EAGER.get(name, [])),
+        to_device(random_images(4), model.device),
+    )
     assert not any("Skipped" in warning for warning in method.warnings)
 
 

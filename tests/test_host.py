@@ -13,7 +13,7 @@ from torchvision.transforms import v2
 import tta
 from tests.helpers import REPOSITORY, changed, random_images, weights
 from tests.networks import PREPROCESS, plain_classifier
-from tta.randomness import RandomState
+from tta.utils.randomness import RandomState
 
 BATCHES = [random_images(count) for count in (4, 5, 6, 7)]
 

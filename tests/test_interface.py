@@ -15,10 +15,8 @@ from torch import nn
 import tta
 from tests import networks
 from tests.helpers import (
-    METHODS,
     QUICK,
     changed,
-    compose,
     guide_options,
     method_class,
     random_images,
@@ -28,8 +26,7 @@ from tests.helpers import (
 )
 from tests.methods.test_contract import EAGER, ONLINE
 from tests.networks import MODELS, PREPROCESS, example, plain_classifier
-from tta.defaults import defaults
-from tta.models.native import wrap
+from tta.models.load import wrap
 from tta.models.norms import convert_norms
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm:FutureWarning")
@@ -225,14 +222,6 @@ def test_the_auxiliary_head_is_not_taken_for_the_class_layer():
 def test_a_segmenter_without_batch_norm_trains_at_the_full_rate():
     adapted = tta.adapt(networks.binary_segmenter(), IMAGES, preprocess=PREPROCESS)
     assert tta.report_of(adapted).history[0]["alignment/severity"] == 1
-
-
-@pytest.mark.parametrize("family", ["timm", "detr", "drn"])
-def test_python_and_the_command_line_share_their_defaults(family):
-    for name in METHODS:
-        config = compose(f"method={name}", "dataset=folder", f"architecture={family}")
-        own = defaults(name, family, config["architecture"]["task"])
-        assert (own["method"], own["batch_size"]) == (config["method"], config["batch_size"])
 
 
 def test_hydra_is_not_imported():

@@ -10,14 +10,16 @@ from huggingface_hub import constants
 
 from tests import networks
 from tests.helpers import QUICK, TINY, class_tree, compose, save_image
-from tta import digests, experiment, versions
-from tta.config import Settings, checked
-from tta.errors import InputError
-from tta.plan import Plan
-from tta.protocols.predictions import Predictions
+from tta.config.instantiate import checked
+from tta.config.schema import Settings
 from tta.report.build import build_report
 from tta.report.loggers import Logger
-from tta.sweep import run_job
+from tta.runs import experiment, versions
+from tta.runs.plan import Plan
+from tta.runs.sweep_cache import run_job
+from tta.tasks.classification.writer import CsvWriter
+from tta.utils import digests
+from tta.utils.errors import InputError
 
 
 def overwrite_in_disguise(path, content):
@@ -137,7 +139,7 @@ def test_repeating_a_command_finishes_it_and_another_spares_its_weights(
 
     whole, folder = experiment.run(config, tmp_path / "whole"), tmp_path / "run"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Predictions, "add", interrupt)
+        patch.setattr(CsvWriter, "add", interrupt)
         experiment.run(config, folder)
     (folder / ".12-0123abcd.json").touch()
     with pytest.raises(InputError, match="weights of an unfinished run with other options"):

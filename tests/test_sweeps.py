@@ -13,13 +13,14 @@ import torch
 from safetensors.torch import load_file
 
 from tests.helpers import QUICK, REPOSITORY, TINY, command, compose, save_image, shell
-from tta.cli import jobs_of
-from tta.config import Settings, checked
-from tta.errors import InputError
-from tta.jobs import job_name
-from tta.models.checkpoints import read_checkpoint
-from tta.plan import Plan
-from tta.sweep import run_job
+from tta.cli.sweep import jobs_of
+from tta.config.instantiate import checked
+from tta.config.jobs import job_name
+from tta.config.schema import Settings
+from tta.models.io.checkpoints import read_checkpoint
+from tta.runs.plan import Plan
+from tta.runs.sweep_cache import run_job
+from tta.utils.errors import InputError
 
 JOBS = ["method=tent,test", "seed=0,1", "budget=4", "epoch_share=0.1", *QUICK]
 

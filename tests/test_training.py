@@ -3,10 +3,10 @@ import torch
 from safetensors.torch import load_file
 
 from tests.helpers import changed
-from tta import training
-from tta.data.augment import labelled_views
-from tta.errors import InputError
+from tta.engine import train
 from tta.report.loggers import Logger
+from tta.tasks.training_views import labelled_views
+from tta.utils.errors import InputError
 
 RECIPE = ["method=source", "architecture.training.epochs=2", "architecture.training.batch_size=2"]
 
@@ -21,7 +21,7 @@ def test_resuming_gives_the_weights_of_an_uninterrupted_run(run, tmp_path, monke
             if len(steps) == 5:
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(train, "SAVE_SECONDS", 0)
     monkeypatch.setattr(Logger, "record", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run(*RECIPE, f"cache_dir={tmp_path / 'cut'}")
@@ -58,7 +58,7 @@ def test_each_seed_has_augmentations_of_its_own(run, monkeypatch):
         return labelled_views(*arguments)
 
     drawn = []
-    monkeypatch.setattr(training, "labelled_views", views)
+    monkeypatch.setattr(train, "labelled_views", views)
     for seed in (2, 3, 4):
         run(*RECIPE, f"architecture.training.seed={seed}")
     assert len(set(drawn)) == len(drawn) == 3 * 6

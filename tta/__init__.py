@@ -7,10 +7,13 @@ load and `tta --help` does not need it.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 if TYPE_CHECKING:
-    from tta.interface import Online, Report, adapt, report_of
+    from tta.api.pool import adapt
+    from tta.api.report import Report, report_of
+    from tta.api.scoring import evaluate
+    from tta.api.stream import Online
     from tta.methods.base import Method
     from tta.methods.online import Learner, OnlineMethod
     from tta.models.adapter import Adapter
@@ -26,12 +29,20 @@ __all__ = [
     "Report",
     "Rows",
     "adapt",
+    "evaluate",
     "report_of",
 ]
 _HOMES = {
-    **dict.fromkeys(["Online", "Report", "adapt", "report_of"], "interface"),
-    **dict.fromkeys(["Learner", "OnlineMethod"], "methods.online"),
-    **{"Method": "methods.base", "Adapter": "models.adapter", "Rows": "models.rows"},
+    "Adapter": "models.adapter",
+    "Learner": "methods.online",
+    "Method": "methods.base",
+    "Online": "api.stream",
+    "OnlineMethod": "methods.online",
+    "Report": "api.report",
+    "Rows": "models.rows",
+    "adapt": "api.pool",
+    "evaluate": "api.scoring",
+    "report_of": "api.report",
 }
 
 

@@ -1,3 +1,3 @@
-from tta.cli import main
+from tta.cli.run import main
 
 main()

@@ -5,7 +5,7 @@ task: detection
 image_size: 352
 longest_side: 1333
 model:
-  _target_: tta.models.detr.detr
+  _target_: tta.models.adapters.detr.detr
   family: deformable_detr
   backbone: {name: resnet18.a1_in1k, imagenet: true}
   stages: [2, 3]

@@ -3,9 +3,9 @@ name: detectron2
 family: faster_rcnn
 task: detection
 image_size: null  # The config's own.
-published_classes: tta.models.detectron.published_classes
+published_classes: tta.models.adapters.detectron.published_classes
 model:
-  _target_: tta.models.detectron.detectron2
+  _target_: tta.models.adapters.detectron.detectron2
   config: COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml  # A model-zoo name, or a file.
   overrides: {}  # Such as {MODEL: {ROI_HEADS: {NMS_THRESH_TEST: 0.3}}}.
   imagenet: auto  # The timm ResNet that source training starts from; null for none.

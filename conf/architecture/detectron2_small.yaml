@@ -4,7 +4,7 @@ family: faster_rcnn
 task: detection
 image_size: 352
 model:
-  _target_: tta.models.detectron.detectron2
+  _target_: tta.models.adapters.detectron.detectron2
   config: COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml
   imagenet: auto
   overrides:

@@ -4,9 +4,9 @@ family: detr
 task: detection
 image_size: null  # Its image processor's, or else a short side of 800.
 longest_side: 1333
-published_classes: tta.models.detr.published_classes
+published_classes: tta.models.adapters.detr.published_classes
 model:
-  _target_: tta.models.detr.detr
+  _target_: tta.models.adapters.detr.detr
   family: detr
   backbone: {name: resnet50.a1_in1k, imagenet: true}
   stages: [1, 2, 3, 4]

@@ -4,7 +4,7 @@ family: drn
 task: segmentation
 image_size: 1024
 model:
-  _target_: tta.models.drn.drn
+  _target_: tta.models.adapters.drn.drn
   variant: d_22  # c_26, d_22, d_38, d_54 or d_105
   mean: [0.290101, 0.328081, 0.286964]
   std: [0.182954, 0.186566, 0.184475]

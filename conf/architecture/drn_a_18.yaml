@@ -4,7 +4,7 @@ family: drn
 task: segmentation
 image_size: 176
 model:
-  _target_: tta.models.drn.drn
+  _target_: tta.models.adapters.drn.drn
   backbone: {name: resnet18.a1_in1k, imagenet: true}
   mean: [0.485, 0.456, 0.406]
   std: [0.229, 0.224, 0.225]

@@ -6,7 +6,7 @@ task: detection
 image_size: 600
 longest_side: 1333
 model:
-  _target_: tta.models.faster_rcnn.faster_rcnn
+  _target_: tta.models.adapters.faster_rcnn.faster_rcnn
   backbone: {name: resnet50.a1_in1k, imagenet: true}
   stages: [1, 2, 3, 4]
   channels: 256

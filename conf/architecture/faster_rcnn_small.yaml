@@ -5,7 +5,7 @@ task: detection
 image_size: 352
 longest_side: 1333
 model:
-  _target_: tta.models.faster_rcnn.faster_rcnn
+  _target_: tta.models.adapters.faster_rcnn.faster_rcnn
   backbone: {name: resnet18.a1_in1k, imagenet: true}
   stages: [2, 3, 4]
   channels: 64

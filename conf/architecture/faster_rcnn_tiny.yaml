@@ -5,7 +5,7 @@ task: detection
 image_size: 128
 longest_side: 1333
 model:
-  _target_: tta.models.faster_rcnn.faster_rcnn
+  _target_: tta.models.adapters.faster_rcnn.faster_rcnn
   backbone: {name: resnet10t, imagenet: false, widths: [32, 64, 96, 128]}
   stages: [2, 3]
   channels: 32

@@ -1,10 +1,10 @@
 # Any encoder-decoder config of mmsegmentation. Training takes this recipe, and not the config's.
 name: mmseg
-family: drn  # Methods take their defaults for segmenters.
+family: mmseg
 task: segmentation
 image_size: null  # The config's own.
 model:
-  _target_: tta.models.mmsegmentation.mmsegmentation
+  _target_: tta.models.adapters.mmsegmentation.mmsegmentation
   config: deeplabv3plus_r50b-d8_4xb2-80k_cityscapes-512x1024  # A shipped config's name, or a file.
   overrides: {}  # Such as {model: {test_cfg: {mode: whole}}}.
   imagenet: auto  # The timm ResNet that source training starts from; null for none.

@@ -4,7 +4,7 @@ family: resnet
 task: classification
 image_size: 224
 model:
-  _target_: tta.models.resnet.resnet
+  _target_: tta.models.adapters.resnet.resnet
   backbone: {name: resnet50.tv_in1k, imagenet: true}
   bottleneck: 256
   crop_share: 0.875  # Resize to 256x256, and cut out 224x224.

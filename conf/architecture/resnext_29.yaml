@@ -4,4 +4,4 @@ defaults:
 
 name: resnext_29
 model:
-  _target_: tta.models.cifar.resnext
+  _target_: tta.models.adapters.cifar.resnext

@@ -3,9 +3,9 @@ name: timm
 family: timm
 task: classification
 image_size: null  # The model's own.
-published_classes: tta.models.timm_classifier.published_classes
+published_classes: tta.models.adapters.timm_classifier.published_classes
 model:
-  _target_: tta.models.timm_classifier.timm_classifier
+  _target_: tta.models.adapters.timm_classifier.timm_classifier
   name: resnet50.a1_in1k
   imagenet: true
 training:

@@ -4,7 +4,7 @@ family: cifar
 task: classification
 image_size: 32
 model:
-  _target_: tta.models.cifar.wide_resnet
+  _target_: tta.models.adapters.cifar.wide_resnet
 training:
   seed: 0
   epochs: 200

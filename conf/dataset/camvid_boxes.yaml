@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: camvid_boxes
-  _target_: tta.data.camvid.camvid
+  _target_: tta.data.benchmarks.camvid.camvid
   root: ${data_root}/camvid
   task: detection
   target: dusk  # day for no shift

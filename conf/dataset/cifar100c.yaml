@@ -5,7 +5,7 @@ defaults:
 corruption: all
 dataset:
   name: cifar100c
-  _target_: tta.data.corrupted_sets.cifar_c
+  _target_: tta.data.benchmarks.corrupted.cifar_c
   root: ${data_root}
   task: classification
   classes: 100

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: city2acdc
-  _target_: tta.data.driving.city2acdc
+  _target_: tta.data.benchmarks.driving.city2acdc
   root: ${data_root}
   task: segmentation
   target: [fog, night, rain, snow]

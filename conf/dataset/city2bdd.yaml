@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: city2bdd
-  _target_: tta.data.driving.city2bdd
+  _target_: tta.data.benchmarks.driving.city2bdd
   root: ${data_root}
   task: detection
   release: null  # 2018 or det_20; null takes the one that is there.

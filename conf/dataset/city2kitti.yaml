@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: city2kitti
-  _target_: tta.data.driving.city2kitti
+  _target_: tta.data.benchmarks.driving.city2kitti
   root: ${data_root}
   task: detection
   pool_size: 2048

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: class_folders
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: class_folders
   task: classification
   images: null

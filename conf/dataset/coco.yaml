@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: coco
-  _target_: tta.data.coco_sets.coco
+  _target_: tta.data.benchmarks.coco.coco
   root: ${data_root}/coco
   task: detection
   checkpoint: facebook/detr-resnet-50

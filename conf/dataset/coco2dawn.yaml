@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: coco2dawn
-  _target_: tta.data.dawn.coco2dawn
+  _target_: tta.data.benchmarks.dawn.coco2dawn
   task: detection
   root: ${data_root}/dawn
   checkpoint: facebook/detr-resnet-50

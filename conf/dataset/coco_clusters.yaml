@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: coco_clusters
-  _target_: tta.data.coco_sets.coco_clusters
+  _target_: tta.data.benchmarks.coco.coco_clusters
   root: ${data_root}/coco
   task: detection
   part: train2017

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: coco_json
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: coco_json
   task: detection  # Or segmentation.
   images: null

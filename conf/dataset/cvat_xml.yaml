@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: cvat_xml
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: cvat_xml
   task: detection  # Or segmentation, or classification.
   images: null

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: domainnet126
-  _target_: tta.data.domains.domainnet126
+  _target_: tta.data.benchmarks.domains.domainnet126
   root: ${data_root}/domainnet126
   task: classification
   source: real

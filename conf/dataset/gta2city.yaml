@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: gta2city
-  _target_: tta.data.driving.gta2city
+  _target_: tta.data.benchmarks.driving.gta2city
   root: ${data_root}
   task: segmentation
   image_size: 512

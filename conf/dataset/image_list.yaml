@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: image_list
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: image_list
   task: classification
   images: null

@@ -5,7 +5,7 @@ defaults:
 corruption: all
 dataset:
   name: imagenetc
-  _target_: tta.data.corrupted_sets.imagenet_c
+  _target_: tta.data.benchmarks.corrupted.imagenet_c
   root: ${data_root}
   task: classification
   checkpoint: timm/resnet50.tv_in1k  # The weights of RobustBench's "Standard_R50".

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: label_studio
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: label_studio
   task: detection  # Or segmentation, or classification.
   images: null

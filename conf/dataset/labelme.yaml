@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: labelme
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: labelme
   task: detection  # Or segmentation, or classification.
   images: null

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: masks
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: masks
   task: segmentation
   images: null

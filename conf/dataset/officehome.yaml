@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: officehome
-  _target_: tta.data.domains.officehome
+  _target_: tta.data.benchmarks.domains.officehome
   root: ${data_root}/OfficeHomeDataset_10072016
   task: classification
   source: art

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: pacs
-  _target_: tta.data.domains.pacs
+  _target_: tta.data.benchmarks.domains.pacs
   root: ${data_root}/pacs
   task: classification
   source: photo

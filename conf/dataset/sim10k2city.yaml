@@ -4,6 +4,6 @@ defaults:
 
 dataset:
   name: sim10k2city
-  _target_: tta.data.driving.sim10k2city
+  _target_: tta.data.benchmarks.driving.sim10k2city
   root: ${data_root}
   task: detection

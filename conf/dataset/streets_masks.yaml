@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: streets_masks
-  _target_: tta.data.streets.streets
+  _target_: tta.data.generated.streets.streets
   root: ${cache_dir}
   task: segmentation
   fog: 0.02  # 0.005, 0.01, 0.02, or 0 for no shift.

@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: synthia2city
-  _target_: tta.data.driving.synthia2city
+  _target_: tta.data.benchmarks.driving.synthia2city
   root: ${data_root}
   task: segmentation
   image_size: 512

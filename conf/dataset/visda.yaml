@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: visda
-  _target_: tta.data.domains.visda
+  _target_: tta.data.benchmarks.domains.visda
   root: ${data_root}/visda
   task: classification
   pool_size: 2048

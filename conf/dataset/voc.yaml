@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: voc
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: voc
   task: detection
   images: null

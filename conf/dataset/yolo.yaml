@@ -4,7 +4,7 @@ defaults:
 
 dataset:
   name: yolo
-  _target_: tta.data.own.own_data
+  _target_: tta.data.custom.custom_data
   format: yolo
   task: detection  # Or segmentation.
   images: null

@@ -1,3 +1,4 @@
+# Lee et al. (2024).
 defaults:
   - shared/stream
   - shared/learner
@@ -8,4 +9,4 @@ margin: 0.5
 min_drop: 0.2
 patches: 4
 # A pattern for layer names: the top of a ResNet, or of a ViT-B.
-frozen_layers: "${family:{default: 'layer4|blocks[.](9|10|11)[.]|^norm$', resnet_small: null}}"
+frozen_layers: "${tuned:deyo.frozen_layers,'layer4|blocks[.](9|10|11)[.]|^norm$'}"

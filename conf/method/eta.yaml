@@ -1,3 +1,4 @@
+# Niu et al. (2022).
 defaults:
   - shared/stream
   - shared/learner

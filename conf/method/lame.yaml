@@ -1,8 +1,9 @@
+# Boudiaf et al. (2022).
 defaults:
   - shared/stream
 
 name: lame
 _target_: tta.methods.lame.LAME
-neighbours: "${family:{default: 5, resnet_small: 2}}"
-batch_share: "${family:{default: 0, resnet_small: 1}}"
+neighbours: ${tuned:lame.neighbours,5}
+batch_share: ${tuned:lame.batch_share,0}
 rows_per_image: 256

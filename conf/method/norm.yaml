@@ -1,3 +1,4 @@
+# Schneider et al. (2020).
 defaults:
   - shared/alignment
   - shared/statistics
@@ -5,4 +6,4 @@ defaults:
 name: norm
 _target_: tta.methods.norm.Norm
 alignment:
-  frozen_strength: 0.03
+  frozen_strength: ${tuned:norm.frozen_strength,0}

@@ -1,3 +1,4 @@
+# Sreenivas et al. (2024), in the form of the paper's slides.
 defaults:
   - shared/stream
   - shared/learner
@@ -11,6 +12,6 @@ dispersion: true
 dispersion_weight: null  # null is classes / (rows - 1), which keeps the term's scale.
 neighbours: 5
 bank_per_class: 20
-optimizer: "${family:{default: nesterov, resnet_small: adam}}"
-lr: "${family:{default: 2.0e-5, classification: 5.0e-4, resnet_small: 1.0e-3}}"
+optimizer: ${tuned:pstarc.optimizer,nesterov}
+lr: ${tuned:pstarc.lr,5.0e-4}
 rows_per_image: 64

@@ -1,3 +1,4 @@
+# Marsden et al. (2024).
 defaults:
   - shared/stream
   - shared/learner
@@ -5,4 +6,4 @@ defaults:
 name: roid
 _target_: tta.methods.roid.ROID
 source_momentum: 0.99
-prior_correction: "${family:{default: false, classification: true}}"
+prior_correction: ${tuned:roid.prior_correction,true}

@@ -1,3 +1,4 @@
+# Yuan et al. (2023).
 defaults:
   - shared/stream
   - shared/learner
@@ -5,7 +6,7 @@ defaults:
 name: rotta
 _target_: tta.methods.rotta.RoTTA
 optimizer: adam
-lr: "${family:{default: 1.0e-3, resnet_small: 0.018}}"
-batch_share: "${family:{default: 0.05, resnet_small: 0.9}}"
-momentum: "${family:{default: 0.999, resnet_small: 0.9}}"
-memory_size: "${family:{default: 8, classification: 64}}"
+lr: ${tuned:rotta.lr,1.0e-3}
+batch_share: ${tuned:rotta.batch_share,0.05}
+momentum: ${tuned:rotta.momentum,0.999}
+memory_size: ${tuned:rotta.memory_size,64}

@@ -1,13 +1,14 @@
+# Liang et al. (2020).
 defaults:
   - shared/learner
 
 name: shot
 _target_: tta.methods.shot.SHOT
-optimizer: "${family:{default: nesterov, resnet_small: adam}}"
-lr: "${family:{default: 1.0e-4, classification: 1.0e-3, resnet_small: 1.0e-3}}"
-pool_weight_decay: "${family:{default: null, classification: 1.0e-3}}"
-pool_lr_factors: "${family:{default: null, resnet: {bottleneck: 10}, resnet_small: null}}"
+optimizer: ${tuned:shot.optimizer,nesterov}
+lr: ${tuned:shot.lr,1.0e-3}
+pool_weight_decay: ${tuned:shot.pool_weight_decay,1.0e-3}
+pool_lr_factors: "${tuned:shot.pool_lr_factors,${family:{default: null, resnet: {bottleneck: 10}}}}"
 label_weight: 0.3
 confidence: 0.9
-epochs: "${family:{default: 3, classification: 15}}"
+epochs: ${tuned:shot.epochs,15}
 rows_per_image: 64

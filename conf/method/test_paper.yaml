@@ -7,7 +7,7 @@ alignment:
 relighting: null
 frozen: 0
 anneal: false
-batch_statistics: "${family:{default: false, drn: true}}"  # As each one's own paper trains it.
+batch_statistics: "${family:{default: false, segmentation: true}}"  # As each one's own paper trains it.
 teacher:
   strong: null
   epochs: 10

@@ -1,4 +1,4 @@
-# Tuned on split=dev; docs/results.md lists what was tried.
+# Sun et al. (2020).
 defaults:
   - shared/alignment
   - shared/statistics
@@ -6,5 +6,5 @@ defaults:
 name: ttt
 _target_: tta.methods.ttt.TTT
 optimizer: sgd
-lr: "${family:{default: 1.0e-5, drn: 1.0e-6, classification: 1.0e-3}}"
+lr: ${tuned:ttt.lr,1.0e-3}
 epochs: 3

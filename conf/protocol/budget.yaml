@@ -1,2 +1,2 @@
 name: budget
-_target_: tta.protocols.budget.Budget
+_target_: tta.protocols.budget.BudgetProtocol

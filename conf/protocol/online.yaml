@@ -1,5 +1,5 @@
 name: online
-_target_: tta.protocols.online.Online
+_target_: tta.protocols.online.OnlineProtocol
 reset: domain  # Or never, or before each batch.
 order: shuffled  # correlated, mixed, mixed_correlated, gradual or gradual_correlated
 dirichlet: null  # For correlated orders: null sorts by class, and smaller values give longer runs.

@@ -7,13 +7,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from tta.cli import jobs_of
-from tta.config import instantiate
+from tta.cli.sweep import jobs_of
+from tta.config.instantiate import instantiate
 from tta.data.images import resize
 from tta.data.samples import Boxes, Category, Label, Size
 from tta.models.adapter import Adapter
 from tta.models.norms import batch_norms, blend_statistics
-from tta.models.precision import choose_device, choose_dtype
+from tta.models.runtime.placement import place
+from tta.models.runtime.precision import choose_device, choose_dtype
 
 CLASSES = [f"class{number}" for number in range(8)]
 
@@ -49,7 +50,7 @@ def unplaced(architecture: str) -> Adapter:
 
 def placed(architecture: str, precision: str = "auto") -> Adapter:
     device = choose_device("auto")
-    return unplaced(architecture).place(device, choose_dtype(precision, device))
+    return place(unplaced(architecture), device, choose_dtype(precision, device))
 
 
 def label_of(task: str, image: Tensor) -> Label:

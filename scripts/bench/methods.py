@@ -11,10 +11,13 @@ import torch
 import tta
 from bench.inputs import config_of, label_of, pictures, placed, write_pictures
 from bench.timing import Groups, Work
-from tta.config import CONF, instantiate
+from tta.config.files import CONF
+from tta.config.instantiate import instantiate
 from tta.data.samples import Size
 from tta.models.attachments import attach
-from tta.plan import shortened
+from tta.models.runtime.batching import to_device
+from tta.runs.plan import shortened
+from tta.tasks import task_named
 
 SMALL = {"resnet_small": ((128, 128), 64), "faster_rcnn_small": ((320, 224), 4)}
 SMALL |= {"drn_a_18": ((240, 176), 4)}
@@ -33,12 +36,19 @@ def method_on(name: str, architecture: str, size: Size, count: int, **changes: A
     if task := pkgutil.resolve_name(options["_target_"]).source_task:
         attach(model, task[0])
     method = instantiate(options, model=model, batch_size=config["batch_size"])
-    labels, images = [label_of(model.task, image) for image in images], model.near(images)
-    grants = {"source_data": images, "source_labels": labels.__getitem__, "target_labels": labels}
+    labels, images = (
+        [label_of(model.task, image) for image in images],
+        to_device(images, model.device),
+    )
+    resources = {
+        "source_data": images,
+        "source_labels": labels.__getitem__,
+        "target_labels": labels,
+    }
     if isinstance(method, tta.OnlineMethod) and name != "guided":
-        method.start(**grants)
+        method.start(**resources)
         return Work(partial(method.step, images), count)
-    return Work(lambda: list(method.fit(images, **grants)), count, warm_up=False)
+    return Work(lambda: list(method.fit(images, **resources)), count, warm_up=False)
 
 
 def through_python(folder: Path, name: str, count: int, stream: bool) -> Work:
@@ -54,7 +64,7 @@ def groups(scratch: Path, large: bool) -> Groups:
     kinds = {n: pkgutil.resolve_name(config_of(f"method={n}")["method"]["_target_"]) for n in names}
     for architecture, (size, count) in (SMALL | LARGE if large else SMALL).items():
         task = config_of(f"architecture={architecture}")["architecture"]["task"]
-        fitting = [name for name, kind in kinds.items() if task not in kind.refuses]
+        fitting = [name for name, kind in kinds.items() if task_named(task) not in kind.refuses]
         cases = {name: partial(method_on, name, architecture, size, count) for name in fitting}
         yield f"methods on {architecture}, {count} images of {size[0]}x{size[1]}", cases
     for count in (16, 256) if large else (16,):

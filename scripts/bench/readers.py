@@ -10,9 +10,10 @@ from PIL import Image
 
 from bench.inputs import CLASSES, config_of, placed, write_pictures
 from bench.timing import Groups, Work
-from tta.config import Settings, checked
-from tta.models.checkpoints import save_checkpoint
-from tta.plan import Plan
+from tta.config.instantiate import checked
+from tta.config.schema import Settings
+from tta.models.io.checkpoints import save_checkpoint
+from tta.runs.plan import Plan
 
 SIZE = 640, 480
 BOX = "<bndbox><xmin>9</xmin><ymin>9</ymin><xmax>90</xmax><ymax>90</ymax></bndbox>"
@@ -51,7 +52,7 @@ def reading(scratch: Path, *options: str) -> Work:
     return Work(lambda: Plan(settings).check_files(), warm_up=False)
 
 
-def own_data(scratch: Path, name: str, count: int) -> Work:
+def custom_data(scratch: Path, name: str, count: int) -> Work:
     if not (root := scratch / f"data{count}").exists():
         write_data(root, count)
     options = [f"dataset={name}", f"dataset.images={root / 'images'}"]
@@ -73,7 +74,7 @@ def exporting(scratch: Path, architecture: str) -> Work:
 
 def groups(scratch: Path, large: bool) -> Groups:
     for count in (200, 20_000) if large else (200,):
-        cases = {name: partial(own_data, scratch, name, count) for name in LABELS}
+        cases = {name: partial(custom_data, scratch, name, count) for name in LABELS}
         yield f"readers, {count} images", cases
     root = Path(config_of()["data_root"])
     present = [name for name, folder in PUBLIC.items() if (root / folder).is_dir()]

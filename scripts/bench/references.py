@@ -14,16 +14,16 @@ from torchvision.transforms.v2.functional import to_dtype, to_image
 
 from bench.inputs import CLASSES, config_of, label_of, pictures, placed, unplaced, write_pictures
 from bench.timing import Groups, Work
-from tta.config import instantiate
-from tta.data.augment import coin, rand_augment, rotate_crop, uniform
+from tta.config.instantiate import instantiate
 from tta.data.images import Images, Resolution
 from tta.data.samples import Benchmark, Sample, Size
-from tta.methods.distillation import distillation_losses
-from tta.metrics.boxes import average_precision, coco_records
+from tta.data.transforms import coin, rand_augment, rotate_crop, uniform
+from tta.engine.train import Recipe, train
+from tta.evaluation.evaluator import evaluate
+from tta.methods.common.distillation import distillation_losses
 from tta.models.adapter import Adapter
-from tta.models.precision import choose_device
-from tta.protocols.scoring import evaluate
-from tta.training import Recipe, train
+from tta.models.runtime.precision import choose_device
+from tta.tasks.detection.average_precision import average_precision, coco_records
 
 BATCH, LR = 4, 3e-4
 SMALL = {

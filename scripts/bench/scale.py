@@ -8,7 +8,7 @@ from bench.methods import method_on
 from bench.timing import Groups, Work
 from tta.data.images import Images, Resolution
 from tta.data.samples import Benchmark, Sample
-from tta.protocols.scoring import evaluate
+from tta.evaluation.evaluator import evaluate
 
 FULL_SIZE = {"faster_rcnn": (1200, 600), "deformable_detr": (1333, 800), "drn": (1024, 512)}
 

@@ -15,16 +15,16 @@ from typing import Any
 
 import torch
 
-from tta.progress import progress
 from tta.report.tables import Table
+from tta.utils.progress import progress
 
 # A stack belongs to the first part that has one of its files, or functions.
 PARTS = {
     "backward": ("torch/autograd/graph.py",),
-    "forward": ("tta/models/adapter.py", "tta/models/guide.py"),
-    "augmentation": ("tta/data/augment.py", "tta/methods/views.py"),
+    "forward": ("tta/models/adapter.py", "tta/models/guides/encoder.py"),
+    "augmentation": ("tta/data/transforms.py", "tta/methods/common/augment.py"),
     "decoding": ("decode_sample", "_decoded", "readable", "as_image"),
-    "scoring": ("tta/protocols/scoring.py", "tta/metrics/"),
+    "scoring": ("tta/evaluation/evaluator.py", "tta/metrics/"),
 }
 SAMPLE_SECONDS = 0.004
 

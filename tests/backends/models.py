@@ -3,9 +3,10 @@
 import torch
 
 from tests.helpers import CLASSES, compose, random_images
-from tta.config import instantiate
+from tta.config.instantiate import instantiate
 from tta.data.images import resize
 from tta.models.norms import batch_norms, blend_statistics
+from tta.models.runtime.placement import place
 
 ZOO = "COCO-Detection/faster_rcnn_R_50_{}_1x.yaml"
 NARROW = {"STEM_OUT_CHANNELS": 16, "RES2_OUT_CHANNELS": 32, "WIDTH_PER_GROUP": 8}
@@ -71,4 +72,4 @@ def backend_model(name):
         rows, layer = model(images), model.class_layer()
         layer.weight.div_(rows.logits[:, -1].std())
         layer.bias.sub_(model(images[1:]).logits.mean(0)[-len(layer.bias) :])
-    return model.place(torch.device("cpu"), torch.float32)
+    return place(model, torch.device("cpu"), torch.float32)

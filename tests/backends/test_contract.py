@@ -23,6 +23,7 @@ from tests.models.test_adapters import (  # noqa: F401 (they run here with this 
 )
 from tests.test_experiment import test_every_architecture_builds as check_architecture
 from tta.models.norms import batch_norms
+from tta.tasks import task_named
 
 
 @pytest.fixture(params=[name for name in DETECTORS | SEGMENTERS if name != "binary"])
@@ -41,7 +42,7 @@ def test_the_presets_build(name):
         (name, architecture)
         for name in METHODS
         for architecture, task in (("fpn", "detection"), ("fcn", "segmentation"))
-        if task not in method_class(name).refuses
+        if task_named(task) not in method_class(name).refuses
     ]
     + [(name, other) for name in ("test", "pstarc", "finetune") for other in ("c4", "cascade")]
     + [("htcn", "c4"), ("ttt", "drn"), ("pstarc", "binary"), ("test", "binary")],

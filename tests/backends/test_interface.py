@@ -8,6 +8,7 @@ import tta
 from tests.backends.models import backend_model
 from tests.helpers import changed, random_images, weights
 from tests.test_interface import SHORT
+from tta.models.io.export import original_state_dict
 
 
 def native(name):
@@ -15,7 +16,7 @@ def native(name):
     if adapter.task == "segmentation":
         return adapter, adapter.network
     model = build_model(adapter.config)  # With detectron2's own frozen norm layers.
-    model.load_state_dict(adapter.native_weights())
+    model.load_state_dict(original_state_dict(adapter))
     return adapter, model
 
 

@@ -17,11 +17,12 @@ from PIL import Image
 
 from tests.backends.models import DETECTORS, FCN, SEGMENTERS, ZOO, backend_model, options
 from tests.helpers import QUICK, changed, compose, one_epoch, random_images, weights
-from tta import experiment
-from tta.config import instantiate
+from tta.config.instantiate import instantiate
 from tta.data.images import resize
-from tta.errors import InputError
-from tta.models.checkpoints import read_checkpoint
+from tta.models.io.checkpoints import read_checkpoint
+from tta.models.stages import read_stage
+from tta.runs import experiment
+from tta.utils.errors import InputError
 
 SIZE = (171, 101)
 IMAGE = resize(random_images(1, 20, 30)[0], SIZE)
@@ -111,7 +112,7 @@ def test_a_trained_and_adapted_model_runs_in_the_library_alone(library, tmp_path
 
 def test_a_model_zoo_pickle_loads_with_cocos_classes(tmp_path):
     coco = instantiate(options("fpn"), classes=list(map(str, range(80))), initialise=False)
-    state = {name: coco.network.state_dict()[name].numpy() for name in coco.native_names}
+    state = {name: coco.network.state_dict()[name].numpy() for name in coco.original_keys}
     state["proposal_generator.anchor_generator.cell_anchors.0"] = np.zeros((3, 4))
     (tmp_path / "model_final.pkl").write_bytes(
         pickle.dumps({"model": state, "__author__": "zoo"}, 2)
@@ -153,7 +154,7 @@ def test_training_starts_from_timms_features_whatever_the_channel_order(library)
     mean, std = (torch.tensor(resnet.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     (image,) = random_images(1)
     expected = resnet((image[None] / 255 - mean) / std)[2]
-    torch.testing.assert_close(model.read_stage([image], 1)[0], expected, atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(read_stage(model, [image], 1)[0], expected, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

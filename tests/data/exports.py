@@ -14,11 +14,12 @@ from pycocotools import mask as coco_mask
 
 from tests.data.layouts import write
 from tests.helpers import save_image
-from tta.data.checks import inspect
-from tta.data.decoding import read_size
+from tta.data.custom import custom_data
 from tta.data.images import read_label
-from tta.data.own import own_data
+from tta.data.pixels.decoding import read_size
 from tta.data.samples import IGNORE, Boxes, Category
+from tta.runs.validate import inspect
+from tta.tasks import task_named
 
 CLASSES = ["car", "traffic light", "vélo & co"]
 COLOURS = np.array([(0, 0, 0), (128, 0, 0), (0, 128, 0), (7, 7, 200)], np.uint8)
@@ -27,11 +28,13 @@ COLOURS = np.array([(0, 0, 0), (128, 0, 0), (0, 128, 0), (7, 7, 200)], np.uint8)
 def read(format, root, labels=None, classes=None, drop=None, pool_size=0, **options):
     source = options.pop("source", None)
     arguments = root, labels, classes, drop, source, None, pool_size
-    return own_data(source is not None, format, *arguments, **options)
+    return custom_data(source is not None, format, *arguments, **options)
 
 
 def problems(benchmark):
-    return "\n".join(inspect([*benchmark.pool, *benchmark.scored], "").problems)
+    return "\n".join(
+        inspect(task_named(benchmark.task), [*benchmark.pool, *benchmark.scored], "").problems
+    )
 
 
 def notes(benchmark):

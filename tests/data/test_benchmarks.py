@@ -12,10 +12,10 @@ from tests.data.layouts import LAYOUTS, SIZE, stripes
 from tests.helpers import changed, load, save_image
 from tta.data.images import read_label
 from tta.data.samples import IGNORE, Boxes
-from tta.errors import InputError
-from tta.metrics.masks import confusion
-from tta.protocols.scoring import headline_metric
-from tta.protocols.tallies import TALLIES, MaskTally
+from tta.evaluation.evaluator import headline_metric
+from tta.tasks import task_named
+from tta.tasks.segmentation.metric import MeanIoU, confusion
+from tta.utils.errors import InputError
 
 CLUSTERS = "dataset=coco_clusters dataset.clusters=2 dataset.encoder=resnet18.a1_in1k"
 DETECTION = [
@@ -62,12 +62,12 @@ def test_it_runs_end_to_end(run, root, options, architecture):
 @pytest.mark.parametrize("options", DETECTION + SEGMENTATION)
 def test_perfect_predictions_score_100(root, options):
     benchmark = load(*options.split(), f"data_root={root}")
-    tally = TALLIES[benchmark.task]()
+    metric = task_named(benchmark.task).metric()
     for number, sample in enumerate(benchmark.scored):
         truth = read_label(sample)
         found = truth[~truth.crowd] if isinstance(truth, Boxes) else truth % IGNORE
-        tally += tally.of(found, truth, number, SIZE, len(benchmark.classes))
-    assert tally.scores(benchmark)[headline_metric(benchmark)] == pytest.approx(100)
+        metric += metric.of(found, truth, number, SIZE, len(benchmark.classes))
+    assert metric.scores(benchmark)[headline_metric(benchmark)] == pytest.approx(100)
 
 
 def test_bdds_two_label_sets_name_the_same_classes(root):
@@ -126,7 +126,7 @@ def test_synthias_means_are_over_16_and_13_classes(root):
     """Road has an IoU of 2/4, wall 1, terrain 1/2, car 0, and no other class appears."""
     truth, found = torch.tensor([0, 0, 0, 3, 9, 9]), torch.tensor([0, 0, 13, 3, 9, 0])
     benchmark = load("dataset=synthia2city", f"data_root={root}")
-    scores = MaskTally(confusion(truth, found, 19)).scores(benchmark)
+    scores = MeanIoU(confusion(truth, found, 19)).scores(benchmark)
     assert [scores[key] for key in ("miou", "miou16", "miou13")] == [50, 50, 25]
     assert [len(names) for names in benchmark.facts["class_subsets"].values()] == [16, 16, 13]
 

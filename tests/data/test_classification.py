@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from tests.helpers import class_tree, load, save_image
-from tta.data.checks import require_no_faults
-from tta.data.domains import VISDA
+from tta.data.benchmarks.domains import VISDA
 from tta.data.images import Images, Resolution
-from tta.errors import InputError
+from tta.data.samples import require_no_faults
+from tta.utils.errors import InputError
 
 
 def labels(benchmark):

@@ -8,8 +8,8 @@ import pytest
 from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import write
 from tests.helpers import save_image
-from tta.data.folders import ImageFinder
-from tta.errors import InputError
+from tta.data.formats.pairing import ImageFinder
+from tta.utils.errors import InputError
 
 LABELS = {"3": "cat", "2": "cat", "1": "dög", "0": "dög"}  # The stems look like row numbers.
 

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import SIZE, stripes, write
 from tests.helpers import save_image
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 CRACK = stripes([0, 1, 0, 0])
 NAMES = ["road", "crack"]

@@ -14,12 +14,14 @@ from pycocotools.cocoeval import COCOeval
 
 from tests.data.layouts import SIZE, deep_png, stripes, voc, write
 from tests.helpers import REPOSITORY, class_tree, compose, load, save_image, tiny_model
-from tta import experiment
-from tta.data.checks import inspect
-from tta.data.decoding import read_image, read_size
 from tta.data.images import Images, Resolution, read_label
+from tta.data.pixels.decoding import read_image, read_size
 from tta.data.samples import IGNORE
-from tta.errors import InputError
+from tta.runs import experiment
+from tta.runs.validate import inspect
+from tta.tasks import SEGMENTATION, task_named
+from tta.tasks.training_views import Targets
+from tta.utils.errors import InputError
 
 QUICK = ["image_size=64", "architecture.training.epochs=1", "logger=none"]
 CAR = ("car", [10, 5, 50, 25])
@@ -46,7 +48,8 @@ def objects(format, images, *overrides):
 
 
 def problems(format, images, *overrides):
-    return "\n".join(inspect(own(format, images, *overrides)[1], "").problems)
+    benchmark, samples = own(format, images, *overrides)
+    return "\n".join(inspect(task_named(benchmark.task), samples, "").problems)
 
 
 def coco(**changes):
@@ -221,7 +224,7 @@ def test_masks_map_ids_and_resize_by_nearest_neighbour(folder, mode):
     options = f"dataset.labels='{folder}/masks'", "dataset.classes={1:road,3:car,7:Road}"
     images = Images(own("masks", folder, *options)[1], Resolution(37))
     assert images.label(0).equal(torch.from_numpy(stripes([0, 0, 1, IGNORE])))
-    assert images.target(0).unique().tolist() == [0, 1, IGNORE]
+    assert Targets(SEGMENTATION, images)[0].unique().tolist() == [0, 1, IGNORE]
     assert "a.png holds the value 7" in problems(
         "masks", folder, options[0], "dataset.classes=[a,b,c,d]"
     )

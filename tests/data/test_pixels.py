@@ -11,11 +11,11 @@ from PIL import Image
 import tta
 from tests import networks
 from tests.helpers import changed, compose, weights
-from tta import experiment
-from tta.data.decoding import read_image, read_size, verify_image
 from tta.data.images import Images, Resolution, pixel_range_of
+from tta.data.pixels.decoding import read_image, read_size, verify_image
 from tta.data.unlabelled import unlabelled_samples
-from tta.errors import InputError
+from tta.runs import experiment
+from tta.utils.errors import InputError
 
 RAMP = np.tile(np.linspace(0, 1, 64), (48, 1))
 COLOUR = np.dstack([RAMP, RAMP[:, ::-1], np.tile(np.linspace(0, 1, 48)[:, None], 64)])

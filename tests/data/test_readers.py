@@ -3,18 +3,18 @@ import pytest
 import torch
 from PIL import Image
 
-from tta.data import camvid, cityscapes
-from tta.data.dawn import coco2dawn
-from tta.data.decoding import read_image
-from tta.data.driving import city2foggy
+from tta.data.benchmarks import camvid, cityscapes
+from tta.data.benchmarks.dawn import coco2dawn
+from tta.data.benchmarks.driving import city2foggy
 from tta.data.formats.voc import read_voc
+from tta.data.generated.scenes import draw_scene
+from tta.data.generated.streets import generate
 from tta.data.images import Images, Resolution
 from tta.data.names import ClassIndex
+from tta.data.pixels.decoding import read_image
 from tta.data.samples import IGNORE, Boxes
-from tta.data.scenes import draw_scene
-from tta.data.streets import generate
-from tta.errors import InputError
-from tta.files import file_digest
+from tta.utils.errors import InputError
+from tta.utils.files import file_digest
 
 VOC = """<annotation><size><width>100</width><height>50</height></size><object><name>car</name>
 <bndbox><xmin>11</xmin><ymin>6</ymin><xmax>50</xmax><ymax>25</ymax></bndbox></object></annotation>"""

@@ -9,7 +9,7 @@ import pytest
 
 from tests.data.exports import EXPORTS, labels_of, random_scenes, read
 from tta.data.images import read_label
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 DAMAGES = 20  # For each export.
 WRONG_VALUES = [None, True, -1, 0, 0.5, 1e308, 10**30, "", "nan", "x", [], [[]], [1], {}, {"a": 1}]

@@ -8,7 +8,7 @@ import pytest
 from tests.data.exports import UNKNOWN, labels_of, notes, problems, read
 from tests.data.layouts import SIZE, write
 from tests.helpers import save_image
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 CAR = ("car", [10, 5, 50, 25])
 TURNED = ("car", [20, 10, 40, 50])  # The box (10, 20, 50, 40), after a quarter turn on its centre.

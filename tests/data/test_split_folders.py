@@ -5,7 +5,7 @@ import pytest
 from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import write
 from tests.helpers import class_tree, load, save_image
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 
 def folders(samples):

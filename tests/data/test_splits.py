@@ -4,7 +4,7 @@ import pytest
 
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import draw_split, fixed_split
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 FRAMES = [Sample(Path(), str(n), print) for n in range(310)]
 BENCHMARK = Benchmark("detection", [], FRAMES[:300], FRAMES[:300], FRAMES[300:])

@@ -7,9 +7,9 @@ import pytest
 import tta
 from tests import networks
 from tests.helpers import compose, save_image
-from tta import experiment
 from tta.data.walk import list_images
-from tta.errors import InputError
+from tta.runs import experiment
+from tta.utils.errors import InputError
 
 
 def tree(root, *names):

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from tests.helpers import pixel_model
-from tta.methods.alignment import Alignment
+from tta.methods.common.bn_adapt import Alignment
 
 # Mean 1 and variance 1, against a stored 0 and 1: a shift of 1.
 POOL = [torch.tensor([[0, 2]], dtype=torch.uint8).expand(3, 1, 2)]

@@ -4,7 +4,7 @@ from torch import nn
 
 from tests.helpers import build_method, random_images, tiny_model
 from tta.methods.base import Method, Schedule
-from tta.methods.descent import Descent
+from tta.methods.common.optim import Descent
 
 
 @pytest.mark.parametrize(

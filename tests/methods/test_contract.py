@@ -18,9 +18,11 @@ from tests.helpers import (
     tiny_model,
     weights,
 )
-from tta.errors import InputError
 from tta.methods.online import OnlineMethod
 from tta.models.norms import norm_parameters
+from tta.models.stages import read_stage
+from tta.tasks import task_named
+from tta.utils.errors import InputError
 
 ONLINE = [name for name in METHODS if issubclass(method_class(name), OnlineMethod)]
 NORM_LAYERS_ONLY = {"tent", "eta", "eata", "sar", "deyo", "roid", "rotta"}
@@ -41,22 +43,31 @@ EAGER = {
 
 
 def pairings(methods):
-    tasks = {name: compose(*TINY[name])["architecture"]["task"] for name in TINY}
-    return [(m, a) for m in methods for a in TINY if tasks[a] not in method_class(m).refuses]
+    models = {name: tiny_model(name) for name in TINY}
+
+    def fits(method, model):
+        has_capabilities = all(isinstance(model, capability) for capability in method.requires)
+        return has_capabilities and task_named(model.task) not in method.refuses
+
+    return [(m, a) for m in methods for a in TINY if fits(method_class(m), models[a])]
 
 
-def granted(method, images):
+def resources_of(method, images):
     labels = [label_for(method.model, image) for image in images]
-    grants = {"source_data": images, "source_labels": labels.__getitem__, "target_labels": labels}
+    resources = {
+        "source_data": images,
+        "source_labels": labels.__getitem__,
+        "target_labels": labels,
+    }
     return {
         key: value
-        for key, value in grants.items()
+        for key, value in resources.items()
         if key.replace("source_labels", "source_data") in method.uses
     }
 
 
 def fit(method, images):
-    return list(method.fit(images, **granted(method, images)))
+    return list(method.fit(images, **resources_of(method, images)))
 
 
 def names(model, parameters):
@@ -67,7 +78,7 @@ def names(model, parameters):
 def trunk_of(model):
     """The weights that the backbone's last stage depends on."""
     model.requires_grad_(True).zero_grad()
-    model.read_stage(random_images(1), 2)[0].sum().backward()
+    read_stage(model, random_images(1), 2)[0].sum().backward()
     return {name for name, p in model.named_parameters() if p.grad is not None}
 
 
@@ -111,7 +122,7 @@ def test_only_the_declared_weights_move(name, architecture):
 @pytest.mark.parametrize(("name", "architecture"), pairings(ONLINE))
 def test_a_step_predicts_every_image_and_keeps_no_graph(name, architecture):
     method = build_method(name, tiny_model(architecture), *EAGER.get(name, []))
-    method.start(**granted(method, random_images(2)))
+    method.start(**resources_of(method, random_images(2)))
     for batch in (random_images(2), random_images(1)):
         rows = method.step(batch)
         assert rows.image.unique().tolist() == list(range(len(batch)))
@@ -139,7 +150,7 @@ def test_one_class_and_a_thousand(name, architecture, count):
     images = random_images(2)
     fit(method, images)
     if name in ONLINE:
-        method.start(**granted(method, images))
+        method.start(**resources_of(method, images))
         assert method.step(images).probs().shape[1] == count
     assert method.model(images).logits.isfinite().all()
     assert not any("not finite" in warning for warning in method.warnings)
@@ -149,7 +160,7 @@ def test_one_class_and_a_thousand(name, architecture, count):
 def test_no_sure_row_means_no_update(name):
     method = build_method(name, tiny_model("resnet"), "method.margin=0")
     before = weights(method.model)
-    method.start(**granted(method, random_images(2)))
+    method.start(**resources_of(method, random_images(2)))
     assert len(method.step(random_images(4))) == 4
     assert not changed(before, weights(method.model)) and not method.warnings
 
@@ -174,7 +185,7 @@ def test_the_manual_says_which_method_runs_on_which_task():
         tasks = ("classification", "detection", "segmentation")
         expected[name] = [
             ", ".join(f"**{p}**" if p == default else p for p in protocols),
-            *("no" if task in kind.refuses else "yes" for task in tasks),
+            *("no" if task_named(task) in kind.refuses else "yes" for task in tasks),
         ]
     assert table == expected
 
@@ -195,7 +206,7 @@ def test_a_detector_that_proposes_nothing_stays_finite(name):
     method = build_method(name, model, *EAGER.get(name, []))
     fit(method, random_images(2))
     if name in ONLINE:
-        method.start(**granted(method, random_images(2)))
+        method.start(**resources_of(method, random_images(2)))
         assert len(method.step(random_images(2))) == 0
     assert not method.warnings
     assert all(value.isfinite().all() for value in model.state_dict().values())

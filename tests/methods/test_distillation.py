@@ -4,7 +4,7 @@ from math import log
 import pytest
 import torch
 
-from tta.methods.distillation import average, distillation_losses, rebalance, scaled_view
+from tta.methods.common.distillation import average, distillation_losses, rebalance, scaled_view
 from tta.models.rows import Rows
 
 

@@ -13,13 +13,13 @@ from tests.helpers import (
     tiny_model,
     weights,
 )
-from tta.errors import InputError
+from tta.evaluation.cost import Meter
 from tta.methods import guided
-from tta.methods.refinement import Refinement
-from tta.methods.relighting import Relighting, relight
+from tta.methods.common.illumination import Relighting, relight
+from tta.methods.common.refinement import Refinement
 from tta.models import norms
-from tta.models.guide import Guide
-from tta.protocols.cost import Meter
+from tta.models.guides.encoder import Guide
+from tta.utils.errors import InputError
 
 REFINE = Refinement(rounds=10, ridge=3, sharpness=5.5, prior=0.3, balance=0)
 

@@ -8,10 +8,11 @@ import torch
 from safetensors.torch import load_file
 
 from tests.helpers import build_method, changed, label_for, random_images, save_image, tiny_model
-from tta.errors import InputError
 from tta.methods.ttt import rotation_loss
+from tta.models.adapters.drn import drn
 from tta.models.attachments import attach, reverse_gradient
-from tta.models.drn import drn
+from tta.models.stages import read_stage
+from tta.utils.errors import InputError
 
 DETECTORS = ["faster_rcnn", "deformable_detr", "two_stage"]
 
@@ -91,7 +92,7 @@ def test_the_rotation_head_learns():
 @pytest.mark.parametrize("variant", ["c_26", "d_22"])
 def test_drns_stages_are_its_levels_three_to_five(variant):
     model = drn("ab", False, (0,) * 3, (1,) * 3, variant)
-    assert [model.read_stage(random_images(1), n)[0].shape[1] for n in range(3)] == [64, 128, 256]
+    assert [read_stage(model, random_images(1), n)[0].shape[1] for n in range(3)] == [64, 128, 256]
 
 
 @pytest.mark.parametrize("architecture", ["faster_rcnn", "drn", "resnet"])

@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from tests.helpers import build_method, changed, random_images, tiny_model, weights
-from tta.errors import InputError
 from tta.methods import deyo
-from tta.methods.banks import Bank
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import follow, frozen_copy
+from tta.methods.common.losses import dispersion, info_nce
+from tta.methods.common.memory_bank import Bank
 from tta.methods.cotta import random_places
 from tta.methods.csfda import reliable
-from tta.methods.losses import dispersion, info_nce
 from tta.methods.rotta import Memory
 from tta.methods.shot import centroid_labels
-from tta.methods.teachers import follow, frozen_copy
-from tta.methods.views import Views
 from tta.models.norms import mixed_statistics
+from tta.utils.errors import InputError
 
 
 def test_dispersion_is_the_sum_over_other_rows():
@@ -51,7 +51,7 @@ def test_each_pstarc_term_switches_off(term):
     method = build_method("pstarc", tiny_model("resnet"), f"method.{term}=false")
     method.start()
     method.step(random_images(4))
-    logged = {name.removeprefix("pstarc/") for name in method.drain_losses()}
+    logged = {name.removeprefix("pstarc/") for name in method.pop_metrics()}
     assert logged == {"augmentation", "attraction", "dispersion"} - {term}
 
 
@@ -96,7 +96,7 @@ def test_t3a_keeps_the_surest_supports_and_leaves_its_prototypes_in_the_model():
     images = random_images(12)
     live = method.step(images)
     assert method.labels.bincount().max() == 2
-    method.settle(images)
+    method.update_bn(images)
     torch.testing.assert_close(method.model(images).logits, live.logits)
 
 

@@ -14,9 +14,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from tests.helpers import compose
-from tta.config import instantiate
+from tta.config.instantiate import instantiate
 from tta.data.images import CentreCrop
-from tta.models.classifier import Classifier
+from tta.models.adapters.classifier import Classifier
 
 FIXTURE = Path(__file__).parent / "fixtures/parity.safetensors"
 OPTIONS = {
@@ -52,7 +52,7 @@ def five_steps(name, model, batches, options):
     values = {}
     for number, batch in enumerate(batches):
         values[f"probs{number}"] = method.step(list(batch)).probs()
-        values |= {f"{k}{number}": torch.tensor(v) for k, v in method.drain_losses().items()}
+        values |= {f"{k}{number}": torch.tensor(v) for k, v in method.pop_metrics().items()}
     return values | model.network.state_dict()
 
 

@@ -13,8 +13,8 @@ from tests.helpers import (
     tiny_model,
     weights,
 )
-from tta.methods import consistency as views
-from tta.methods.consistency import AnchoredConsistency, PooledConsistency
+from tta.methods.common import consistency as views
+from tta.methods.common.consistency import AnchoredConsistency, PooledConsistency
 from tta.models.norms import measure_statistics, restate_statistics
 
 

@@ -7,6 +7,7 @@ import transformers
 from tests.helpers import CLASSES, TINY, changed, label_for, random_images, tiny_model, weights
 from tta.data.samples import IGNORE, Boxes, Category
 from tta.models.rows import Rows
+from tta.models.runtime.placement import place
 
 
 @pytest.fixture(params=TINY)
@@ -39,7 +40,7 @@ def test_class_weights_turn_features_into_logits_in_paired_rows_too(model):
     images = random_images(2)
     rows = model(images)
     for some in (rows, model(images, like=rows[rows.sample(3)])):
-        logits = torch.nn.functional.linear(some.features, *model.class_weights())
+        logits = torch.nn.functional.linear(some.features, *model.head().weights())
         torch.testing.assert_close(logits, some.classes().logits, atol=1e-4, rtol=1e-4)
 
 
@@ -66,7 +67,7 @@ def test_an_image_without_objects_or_labelled_pixels_has_a_finite_loss(model):
 def test_bf16_leaves_scores_and_boxes_in_fp32(model):
     images = random_images(1)
     exact = model.encode(images)[0]
-    rows = model.place(torch.device("cpu"), torch.bfloat16)(images)
+    rows = place(model, torch.device("cpu"), torch.bfloat16)(images)
     assert rows.logits.dtype == rows.regions.dtype == torch.float32
     assert 0 < (model.encode(images)[0] - exact).norm() < 0.1 * exact.norm()
     assert not torch.is_autocast_enabled("cpu")
@@ -116,8 +117,8 @@ def test_recomputing_activations_keeps_the_gradients(paired):
     model, images = tiny_model("deformable_detr"), random_images(3)
     like = model(images).detach() if paired else None
 
-    def gradient(most_pixels):
-        model.most_pixels, passes = most_pixels, []
+    def gradient(max_pixels):
+        model.max_pixels, passes = max_pixels, []
         with model.network.register_forward_pre_hook(lambda *_: passes.append(1)):
             loss = model(images, like).entropy().sum()
             (slope,) = torch.autograd.grad(loss, next(model.encoder().parameters()))

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import save_file
 
 from tests.helpers import changed, tiny_model, weights
-from tta.errors import InputError
-from tta.models.checkpoints import read_checkpoint, save_checkpoint
+from tta.models.io.checkpoints import read_checkpoint, save_checkpoint
+from tta.utils.errors import InputError
 
 
 def test_a_bare_state_dict_loads_without_batch_counters(tmp_path):
@@ -25,7 +25,7 @@ def test_a_bare_state_dict_loads_without_batch_counters(tmp_path):
 
 def test_a_misfit_names_the_weight_and_both_shapes(tmp_path):
     model = tiny_model("drn")
-    save_checkpoint(tmp_path / "w.safetensors", model, {}, {})
+    save_checkpoint(tmp_path / "w.safetensors", model, {})
     model.network.seg = torch.nn.Conv2d(96, 19, 1)
     with pytest.raises(InputError, match=r"seg.bias is \(3,\), not \(19,\)"):
         read_checkpoint(tmp_path / "w.safetensors").load_into(model)
@@ -121,7 +121,7 @@ def test_a_file_of_format_1_opens_whole(tmp_path):
     checkpoint = read_checkpoint(tmp_path / "w.safetensors")
     checkpoint.load_into(model)
     assert not changed(state, weights(model.network))
-    assert (checkpoint.classes, list(checkpoint.statistics)) == (["a", "b", "c"], ["base.1"])
+    assert checkpoint.classes == ["a", "b", "c"]
 
 
 def test_the_official_deformable_detr_layout_loads(tmp_path):

@@ -9,11 +9,13 @@ from PIL import Image
 from torch import nn
 
 from tests.helpers import CLASSES, build_method, changed, compose, random_images, weights
-from tta.config import instantiate
+from tta.config.instantiate import instantiate
 from tta.data.images import CentreCrop, resize
-from tta.models import timm_classifier
-from tta.models.checkpoints import read_checkpoint, save_checkpoint
-from tta.models.classifier import Classifier
+from tta.models.adapters import timm_classifier
+from tta.models.adapters.classifier import Classifier
+from tta.models.io.checkpoints import read_checkpoint, save_checkpoint
+from tta.models.load import from_hub
+from tta.models.runtime.placement import place
 
 CPU = torch.device("cpu")
 
@@ -40,12 +42,10 @@ def test_a_timm_folder_keeps_its_classes_and_preprocessing_through_a_checkpoint(
         "test_vit", num_classes=2, pretrained_cfg_overlay={"mean": (0, 0.1, 0.2)}
     )
     timm.models._hub.save_for_hf(network, tmp_path, {"label_names": ["b", "a"]})
-    model = timm_classifier.from_hub(str(tmp_path), "classification", lambda count: CLASSES)
-    save_checkpoint(tmp_path / "own.safetensors", model, {}, {})
+    model = from_hub(str(tmp_path), "classification", "timm", lambda count: CLASSES)
+    save_checkpoint(tmp_path / "own.safetensors", model, {})
     checkpoint = read_checkpoint(tmp_path / "own.safetensors")
-    again = timm_classifier.from_blueprint(
-        json.loads(json.dumps(checkpoint.blueprint)), "classification"
-    )
+    again = timm_classifier.from_config(json.loads(json.dumps(checkpoint.config)), "classification")
     checkpoint.load_into(again)
     assert (again.classes, again.mean.flatten().tolist()) == (("b", "a"), [0, 25.5, 51])
     assert again(random_images(1)).logits.equal(model(random_images(1)).logits)
@@ -101,10 +101,10 @@ def test_a_legacy_weight_normalised_head_can_be_copied_and_saved(tmp_path):
     network(torch.zeros(1, 3, 8, 8))
     with pytest.raises(RuntimeError, match="deepcopy"):
         deepcopy(network)
-    model = Classifier(network, "resnet", "4", CLASSES, CentreCrop(32)).place(CPU, torch.bfloat16)
+    model = place(Classifier(network, "resnet", "4", CLASSES, CentreCrop(32)), CPU, torch.bfloat16)
     fresh, method = deepcopy(model), build_method("cotta", model, "method.momentum=0")
     assert method.step(random_images(2)).logits.dtype == torch.float32
-    save_checkpoint(tmp_path / "w.safetensors", deepcopy(method.model), {}, {})
+    save_checkpoint(tmp_path / "w.safetensors", deepcopy(method.model), {})
     assert changed(weights(fresh), weights(model))
     read_checkpoint(tmp_path / "w.safetensors").load_into(fresh)
     assert not changed(weights(fresh), weights(model))

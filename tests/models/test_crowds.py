@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from tests.helpers import random_images, tiny_model
-from tta.data.augment import crop
 from tta.data.samples import Boxes
-from tta.models.proposals import outside_crowds
+from tta.models.adapters.proposals import outside_crowds
+from tta.tasks import DETECTION
 
 SIZE = (96, 64)
 
@@ -42,5 +42,5 @@ def test_a_crowd_gives_the_box_head_no_gradient_and_the_proposal_network_less(de
 
 def test_a_crop_keeps_crowds():
     boxes = Boxes.labelled([((0, 0, 48, 64), 0, True)], SIZE)
-    _, kept = crop(random_images(1)[0], boxes, (24, 0), (48, 64))
+    kept = DETECTION.crop(boxes, (24, 0), (48, 64), SIZE)
     assert kept.crowd.tolist() == [True] and kept.xyxy.tolist() == [[0, 0, 0.5, 1]]

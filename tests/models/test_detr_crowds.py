@@ -8,7 +8,7 @@ from transformers.loss.loss_utils import LOSS_MAPPING
 
 from tests.helpers import random_images, tiny_model
 from tta.data.samples import Boxes
-from tta.models.detr_loss import labels_of, sparing_crowds
+from tta.models.adapters.detr_loss import labels_of, sparing_crowds
 
 OBJECT, CROWD = ((10, 10, 30, 30), 1, False), ((0, 0, 50, 100), 0, True)
 # On the object, in the crowd, 60% in it, 40% in it, and outside.

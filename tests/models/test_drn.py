@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from tta.models.backbones import Backbone
-from tta.models.drn import drn
+from tta.models.adapters.drn import drn
+from tta.models.nets.backbones import Backbone
 
 
 def network(classes, **kind):

@@ -15,7 +15,7 @@ from tests import networks, zoo
 from tests.helpers import changed, class_tree, random_images, weights
 from tests.networks import PREPROCESS, tiny_timm
 from tests.test_interface import SHORT
-from tta.models.native import wrap
+from tta.models.load import wrap
 from tta.models.norms import convert_norms
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

@@ -18,9 +18,9 @@ from tests.helpers import changed, class_tree, random_images, weights
 from tests.networks import PREPROCESS, constant_classifier, run_checkpoint, tiny_timm
 from tests.test_interface import SHORT, online
 from tta.data.samples import Category
-from tta.models import detr, hf, timm_classifier
-from tta.models.native import wrap
-from tta.protocols.agreement import LOOKS
+from tta.models.adapters import timm_classifier, transformers_models
+from tta.models.load import from_hub, wrap
+from tta.tasks import CLASSIFICATION
 
 IMAGES = random_images(8, 32, 32)
 PLAIN = {"batch_size": 4, "guard": "off", "precision": "fp32"}
@@ -63,16 +63,16 @@ def test_a_timm_folder_with_a_stale_config_has_the_classes_of_its_weights(tmp_pa
     model = tiny_timm("test_resnet")
     model.fc = nn.Linear(model.fc.in_features, 4)
     timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
-    loaded = timm_classifier.from_hub(str(tmp_path), "classification", letters)
+    loaded = from_hub(str(tmp_path), "classification", "timm", letters)
     assert loaded.classes == tuple("abcd") and loaded.class_layer().weight.equal(model.fc.weight)
 
 
 def test_timm_s_label_names_may_be_a_map_with_gaps_and_have_descriptions(tmp_path):
     labels = {"label_names": {2: "m02", 0: "m00"}, "label_descriptions": {"m00": "Bee"}}
     timm.models.save_for_hf(tiny_timm("test_resnet", num_classes=3), tmp_path, labels)
-    model = timm_classifier.from_hub(str(tmp_path), "classification", letters)
+    model = from_hub(str(tmp_path), "classification", "timm", letters)
     assert model.classes == ("m00", "1", "m02")
-    again = timm_classifier.from_blueprint(json.loads(json.dumps(model.blueprint())), "")
+    again = timm_classifier.from_config(json.loads(json.dumps(model.network_config())), "")
     again.export(tmp_path, again.resolution(None, None))
     exported = json.loads((tmp_path / "timm/config.json").read_text())
     assert exported["label_descriptions"] == {"m00": "Bee"}
@@ -83,7 +83,7 @@ def test_a_replaced_transformers_head_has_its_own_classes(tmp_path):
     model.classifier = nn.Linear(16, 5)
     assert tta.Online(model, "roid", **PLAIN)(IMAGES).shape == (8, 5)
     model.save_pretrained(tmp_path)
-    loaded = hf.from_hub(str(tmp_path), "classification", letters)
+    loaded = from_hub(str(tmp_path), "classification", "transformers", letters)
     assert loaded.classes == tuple("abcde")
     assert loaded.class_layer().weight.equal(model.classifier.weight)
     loaded.export(tmp_path, loaded.resolution(None, None))
@@ -99,7 +99,7 @@ def test_a_replaced_detr_head_has_its_own_classes(tmp_path):
     adapted = tta.adapt(model, IMAGES[:2], options=SHORT, image_size=64, **PLAIN)
     assert "class_labels_classifier.weight" in changed(weights(model), weights(adapted))
     model.save_pretrained(tmp_path)
-    assert detr.from_hub(str(tmp_path), "detection", letters).classes == tuple("abcde")
+    assert from_hub(str(tmp_path), "detection", "detr", letters).classes == tuple("abcde")
 
 
 def test_weights_of_another_width_are_not_taken_for_a_new_head(tmp_path):
@@ -107,7 +107,7 @@ def test_weights_of_another_width_are_not_taken_for_a_new_head(tmp_path):
     model.config.intermediate_size = 15
     model.config.save_pretrained(tmp_path)
     with pytest.raises(tta.InputError, match=r"do not fit its config\.json"):
-        hf.from_hub(str(tmp_path), "classification", letters)
+        from_hub(str(tmp_path), "classification", "transformers", letters)
 
 
 def test_t3a_s_frozen_model_predicts_as_its_stream_did_with_two_heads():
@@ -200,7 +200,7 @@ def test_a_multi_label_model_predicts_each_class_above_a_half(logits, expected, 
 def test_a_multi_label_model_stays_one_in_its_checkpoint_and_trains_on_a_sigmoid_loss(tmp_path):
     model = constant_classifier(tmp_path, "abc", [2.0, 2.0, -2.0], **MULTI_LABEL)
     adapter = wrap(model, None, None)
-    assert hf.from_blueprint(adapter.blueprint(), "classification").multi_label
+    assert transformers_models.from_config(adapter.network_config(), "classification").multi_label
     expected = (2 * F.softplus(torch.tensor(-2.0)) + F.softplus(torch.tensor(2.0))) / 3
     torch.testing.assert_close(adapter.loss(IMAGES[:1], [Category(0)]), expected)
 
@@ -224,7 +224,7 @@ def test_the_guard_compares_sets_of_classes_and_not_the_likeliest():
         return [Category(p.index(max(p)), max(p), probabilities=p) for p in lines]
 
     plain = found((0.9, 0.8, 0.1), (0.1, 0.2, 0.9))
-    look = LOOKS["classification"](plain, found((0.8, 0.9, 0.1), (0.1, 0.2, 0.9)))
-    assert (look.steadiness(), look.variety()) == pytest.approx((1, 3))
-    forgetful = LOOKS["classification"](plain, found((0.9, 0.1, 0.1), (0.1, 0.2, 0.9)))
+    look = CLASSIFICATION.agreement(plain, found((0.8, 0.9, 0.1), (0.1, 0.2, 0.9)))
+    assert (look.consistency(), look.diversity()) == pytest.approx((1, 3))
+    forgetful = CLASSIFICATION.agreement(plain, found((0.9, 0.1, 0.1), (0.1, 0.2, 0.9)))
     assert look.kept_by(forgetful) == pytest.approx(2 / 3)

@@ -19,8 +19,8 @@ from tests.networks import run_checkpoint, tiny_timm
 from tests.test_interface import SHORT
 from tta.data.images import resize
 from tta.data.samples import Boxes
-from tta.models import detr, timm_classifier
-from tta.models.native import wrap
+from tta.models.adapters import detr, timm_classifier
+from tta.models.load import from_hub, wrap
 
 IMAGE = resize(random_images(1, 6, 9)[0], (96, 64))
 PICTURE = Image.fromarray(IMAGE.permute(1, 2, 0).numpy())
@@ -62,11 +62,11 @@ def test_a_one_channel_timm_model_stays_one_in_its_export(tmp_path):
     timm.models.save_for_hf(
         tiny_timm("test_resnet", num_classes=2, in_chans=1), tmp_path, None, {"in_chans": 1}
     )
-    model = timm_classifier.from_hub(str(tmp_path), "classification", lambda count: "ab")
+    model = from_hub(str(tmp_path), "classification", "timm", lambda count: "ab")
     model.export(tmp_path, model.resolution(None, None))
-    again = timm_classifier.from_hub(str(tmp_path / "timm"), "classification", None)
+    again = from_hub(str(tmp_path / "timm"), "classification", "timm", None)
     assert again([IMAGE]).logits.equal(model([IMAGE]).logits)
-    assert timm_classifier.from_blueprint(model.blueprint(), "classification").colours == "grey"
+    assert timm_classifier.from_config(model.network_config(), "classification").colours == "grey"
 
 
 @pytest.mark.parametrize("first", [[], [transforms.Grayscale()]], ids=["as it comes", "converting"])
@@ -160,8 +160,8 @@ def test_a_detr_gets_what_its_saved_processor_gives(options, tmp_path):
     model, processor = networks.detr(tmp_path), transformers.DetrImageProcessor(**options)
     processor.save_pretrained(tmp_path)
     expected = processor(PICTURE)["pixel_values"][0]
-    loaded = detr.from_hub(str(tmp_path), "detection", None)
-    rebuilt = detr.from_blueprint(json.loads(json.dumps(loaded.blueprint())), "detection")
+    loaded = from_hub(str(tmp_path), "detection", "detr", None)
+    rebuilt = detr.from_config(json.loads(json.dumps(loaded.network_config())), "detection")
     for adapter in (wrap(model, None, None), loaded, rebuilt):
         assert_gets(adapter, expected)
     rebuilt.export(tmp_path, rebuilt.resolution(None, None))
@@ -184,7 +184,7 @@ def test_a_detr_without_a_processor_has_the_paper_s_input(tmp_path):
     model = networks.detr(tmp_path)
     (tmp_path / "preprocessor_config.json").unlink()
     of_format_2 = model.config.to_dict()
-    for adapter in (wrap(model, None, None), detr.from_blueprint(of_format_2, "detection")):
+    for adapter in (wrap(model, None, None), detr.from_config(of_format_2, "detection")):
         assert adapter.resolution(None, None).fit((400, 300)) == (1066, 800)
         assert adapter.mean.flatten().equal(255 * torch.tensor([0.485, 0.456, 0.406]))
     (tmp_path / "preprocessor_config.json").write_text("{")

@@ -7,7 +7,7 @@ from transformers.models.deformable_detr.modeling_deformable_detr import (
     MultiScaleDeformableAttention,
 )
 
-from tta.models.sampling import RowAttention, RowRoIAlign
+from tta.models.runtime.cpu_ops import RowAttention, RowRoIAlign
 
 
 def assert_equal_with_gradients(own, other, inputs):

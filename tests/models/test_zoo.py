@@ -12,11 +12,12 @@ from torch.nn import functional as F
 import tta
 from tests import zoo
 from tests.helpers import changed, random_images, weights
-from tta.data.augment import rescale
 from tta.data.images import resize
+from tta.data.transforms import rescale
 from tta.methods.online import Learner
-from tta.models import hf
-from tta.models.native import wrap
+from tta.models.adapters import transformers_models
+from tta.models.load import wrap
+from tta.models.runtime.placement import place
 
 EVERY = [*zoo.FAMILIES, *zoo.TRANSFORMERS]
 SAMPLE = [  # Those with an unusual head, norm layer, cache or processor.
@@ -85,13 +86,18 @@ def test_a_model_gives_its_library_s_outputs_and_learns_or_is_refused(name):
         with pytest.raises(tta.InputError, match=REFUSED[name]):
             tta.Online(model, preprocess=given)
         return
-    adapter = wrap(model, given, None).place(torch.device("cpu"), torch.float32)
+    adapter = place(wrap(model, given, None), torch.device("cpu"), torch.float32)
     check_outputs(model, adapter, preprocess)
     with torch.no_grad():  # Methods also show it views of other sizes.
         assert len(adapter([rescale(adapter.resolution(None, None).apply(IMAGES[0]), 1.13)]))
     if not is_timm:  # As a checkpoint rebuilds it.
-        again = hf.from_blueprint(json.loads(json.dumps(adapter.blueprint())), adapter.task)
-        assert type(again.network) is type(model) and again.own.digest == adapter.own.digest
+        again = transformers_models.from_config(
+            json.loads(json.dumps(adapter.network_config())), adapter.task
+        )
+        assert (
+            type(again.network) is type(model)
+            and again.preprocessing.digest == adapter.preprocessing.digest
+        )
 
     before, arguments = weights(model), {"preprocess": given, "guard": "off", "precision": "fp32"}
     stream = tta.Online(model, Everything, options={"lr": 1e-5, "optimizer": "adam"}, **arguments)

@@ -36,9 +36,9 @@ from safetensors.torch import load_file
 
 import tta
 from tests import helpers, networks
-from tests.methods.test_contract import EAGER, ONLINE, fit, granted, pairings
-from tta import experiment
-from tta.defaults import defaults
+from tests.methods.test_contract import EAGER, ONLINE, fit, pairings, resources_of
+from tta.config.compose import architecture_of, compose
+from tta.runs import experiment
 
 FAMILIES = {
     "timm": "classification",
@@ -100,7 +100,7 @@ def shell_options(*overrides):
 
 
 def python_options(method, family):
-    return method_options(defaults(method, family, FAMILIES[family]))
+    return method_options(compose(architecture_of(family, FAMILIES[family]), method, {}))
 
 
 tiny_model = cache(helpers.tiny_model)
@@ -125,7 +125,7 @@ def fitted(name, architecture):
 
 def streamed(name, architecture):
     method, before = seeded_method(name, architecture)
-    method.start(**granted(method, helpers.random_images(2)))
+    method.start(**resources_of(method, helpers.random_images(2)))
     images = helpers.random_images(5)
     steps = [method.step(batch) for batch in (images[:2], images[2:4], images[4:])]
     return weight_changes(before, method.model.state_dict()) | {"outputs": outputs(steps)}

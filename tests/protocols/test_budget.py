@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
@@ -7,15 +6,16 @@ from safetensors.torch import load_file
 
 from tests.data.layouts import sim10k
 from tests.helpers import METHODS, changed, pixel_model
-from tta.data.decoding import read_image
-from tta.data.driving import city2foggy
-from tta.data.images import Resolution
+from tta.config.schema import SessionSettings
+from tta.data.benchmarks.driving import city2foggy
+from tta.data.pixels.decoding import read_image
 from tta.data.samples import Benchmark
 from tta.data.splits import Split
-from tta.methods.alignment import Alignment
+from tta.engine.session import Session, seeded_globally
+from tta.evaluation.shared_scores import SharedWork
 from tta.methods.tent import Tent
 from tta.protocols.base import Trial
-from tta.protocols.budget import Budget
+from tta.protocols.budget import BudgetProtocol
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,15 @@ def test_collapse_is_reported_beside_the_source_score(streets_root, tmp_path):
         for frame in frames
     ]
     benchmark = Benchmark("segmentation", "ab", [], frames[:4], frames[4:])
-    tent = partial(Tent, batch_size=1, alignment=Alignment(0), optimizer="adam", lr=0.5, epochs=3)
+    tent = {"name": "tent", "_target_": Tent, "alignment": {"strength": 0}}
+    tent |= {"optimizer": "adam", "lr": 0.5, "epochs": 3}
+    options = {"batch_size": 1, "seed": 0, "image_size": 128, "guard": "watch", "tuned_for": "auto"}
+    settings = SessionSettings(method=tent, device="cpu", precision="fp32", **options)
+    session = Session(settings, "segmentation", seeded_globally)
+    session.load(model, None)
     split = Split([], frames[:4], frames[4:])
-    trial = Trial(model, tent, benchmark, split, Resolution(128), 1, 0, tmp_path, print)
-    outcome = Budget().run(trial)
+    trial = Trial(session, benchmark, split, tmp_path, print, SharedWork(session.task))
+    outcome = BudgetProtocol().run(trial)
     assert outcome.source.scores["miou"] > 99
     assert outcome.adapted.scores["miou"] < 50
     assert "would have rolled back: it finds 1.0 classes" in outcome.warnings[0]

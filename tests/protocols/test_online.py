@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 
 from tests.helpers import changed
 from tests.methods.test_contract import EAGER, ONLINE
-from tta.errors import InputError
 from tta.protocols.orders import correlated
+from tta.utils.errors import InputError
 
 BOTH = "dataset.target=[cartoon,sketch]"
 

@@ -7,14 +7,17 @@ from itertools import combinations
 import pytest
 
 from tests.helpers import QUICK, class_tree
-from tta.cli import CONF, jobs_of
-from tta.config import Settings, checked, prepare
-from tta.paper import PAPER, SMALL, commands, run_presets
+from tta.cli.paper import PAPER, SMALL, commands, run_presets
+from tta.cli.sweep import jobs_of
+from tta.config.files import CONF
+from tta.config.instantiate import checked, prepare
+from tta.config.schema import Settings
 from tta.report import summaries
 from tta.report.build import build_report
 from tta.report.published import published
 from tta.report.runs import find_runs, settings_of
 from tta.report.style import SLOTS, looks
+from tta.tasks import task_named
 
 AWKWARD = ["<b>&_%", "=1+1"]
 
@@ -150,7 +153,9 @@ def test_every_preset_is_part_of_a_paper_and_has_valid_jobs(name):
     for config in jobs_of([f"experiment={name}", "seed=0", *budget])[::5]:
         settings = checked(Settings, config, "")
         assert settings.dataset.task == settings.architecture.task
-        assert settings.dataset.task not in prepare(settings.method, "method").func.refuses
+        assert (
+            task_named(settings.dataset.task) not in prepare(settings.method, "method").func.refuses
+        )
 
 
 def test_missing_data_is_listed_and_nothing_runs(tmp_path, capsys):

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from tests.helpers import compose
-from tta import experiment
+from tta.runs import experiment
 
 FOLDER = Path(__file__).parent
 # Paths are relative to an unpacked archive.

@@ -25,11 +25,11 @@ from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch.nn import functional as F
+from tta.data.streets import generate
 
 import tta
 from tests.stored import streams
 from tests.stored.archives import FOLDER, LOCAL, run
-from tta.data.streets import generate
 
 RELEASE = Path(tta.__file__).parents[1]
 WORK = Path("/tmp/tta-lab")  # Some stored files name it.

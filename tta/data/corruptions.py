@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tta.data.samples import Benchmark, Sample, by_domain
-from tta.errors import InputError, suggest
-from tta.files import seed_of
+from tta.utils.errors import InputError, needing, suggest
+from tta.utils.files import seed_of
 
 Scored = Literal[
     "gaussian_noise", "shot_noise", "impulse_noise", "defocus_blur", "glass_blur", "motion_blur",
@@ -67,6 +67,8 @@ def conditions(
 def corrupted(benchmark: Benchmark, wanted: Sequence[Condition], seed: int) -> Benchmark:
     """A copy of each target domain for each condition. The source stays clean."""
 
+    _library()  # Before any training.
+
     def copies(samples: Sequence[Sample]) -> list[Sample]:
         domains = by_domain(samples)
         return [
@@ -83,10 +85,16 @@ def corrupted(benchmark: Benchmark, wanted: Sequence[Condition], seed: int) -> B
     return replace(benchmark, pool=copies(benchmark.pool), scored=copies(benchmark.scored))
 
 
+def _library() -> Any:
+    """It loads numba and OpenCV, which takes seconds."""
+    with needing("imagecorruptions", extra="corruptions", purpose="corruption="):
+        import imagecorruptions
+    return imagecorruptions
+
+
 def corrupt(image: Tensor, condition: Condition, seed: object) -> Tensor:
     """The same seed and condition give the same pixels, whatever was corrupted before."""
-    import imagecorruptions  # It loads numba and OpenCV, which takes seconds.
-
+    imagecorruptions = _library()
     if min(image.shape[1:]) < SMALLEST_SIDE:
         raise InputError(f"Corruptions need sides of {SMALLEST_SIDE} pixels. Raise image_size.")
     pixels = np.ascontiguousarray(image.permute(1, 2, 0))

@@ -1,7 +1,7 @@
 """Decoding images, each once."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
-from tta.data.decoding import decode, read_size
-from tta.data.pixel_range import PixelRange
-from tta.data.raster import Range, Raster
+from tta.data.pixels.decoding import decode, read_size
+from tta.data.pixels.pixel_range import PixelRange
+from tta.data.pixels.raster import Range, Raster
 from tta.data.samples import Category, Label, Sample, Size
-from tta.errors import InputError
-from tta.files import atomic, fingerprint, stamps
+from tta.utils.errors import InputError, some
+from tta.utils.files import atomic, fingerprint, stamps
 
 CACHE_BYTES = 2 * 2**30  # For each set of images; those beyond it are decoded at every use.
 DECODERS = 8
@@ -51,10 +51,6 @@ def resize(image: Tensor, size: Size) -> Tensor:
 def resize_mask(mask: Tensor, size: Size) -> Tensor:
     nearest = transforms.InterpolationMode.NEAREST_EXACT
     return transforms.resize(mask[None], [size[1], size[0]], nearest)[0]
-
-
-def resize_label(label: Label, size: Size) -> Label:
-    return resize_mask(label, size) if isinstance(label, Tensor) else label
 
 
 @dataclass(frozen=True)
@@ -98,13 +94,20 @@ class CentreCrop(Resolution):
 
 
 def decode_sample(sample: Sample) -> Raster:
-    return decode(sample.path, sample.page)
+    return sample.pixels() if sample.pixels else decode(sample.path, sample.page)
+
+
+def skipped_warnings(skipped: Mapping[str, str]) -> list[str]:
+    problems = some((problem.split(". ")[0] for problem in skipped.values()), 3)
+    return [f"Skipped {len(skipped)} files that cannot be read: {problems}."] if skipped else []
 
 
 def pixel_range_of(samples: Sequence[Sample], given: Range | None = None) -> PixelRange:
     """Each file counts once, however many samples show it."""
-    files = {(s.folder, s.name): s for s in samples if not s.pixels}
-    return PixelRange(given, list(files.values()), decode_sample)
+    files = {(s.folder, s.name): s for s in samples}
+    # Only files are read in parallel: a user's Dataset need not be safe for threads.
+    are_files = not any(sample.pixels for sample in files.values())
+    return PixelRange(given, list(files.values()), decode_sample, in_parallel=are_files)
 
 
 class Images:
@@ -131,7 +134,6 @@ class Images:
         self._sizes: dict[int, Size] = {}
         self._images: dict[int, Tensor] = {}
         self._decoding: dict[int, Future[Raster]] = {}
-        self._targets: dict[int, Label] = {}
         self._bytes = 0
 
     def __len__(self) -> int:
@@ -165,17 +167,18 @@ class Images:
                     self.skipped[self.samples[index].name] = str(error)
         return found
 
+    def require_any(self, read: object) -> None:
+        """Refuse a set of which nothing could be `read`."""
+        if not read and self.skipped:
+            raise InputError(f"None of the images can be read. {next(iter(self.skipped.values()))}")
+
     def _is_file(self, index: int) -> bool:
         return not (self.store or index in self._images or self.samples[index].pixels)
 
     def _decoded(self, index: int) -> tuple[Tensor, Size]:
         sample = self.samples[index]
-        if sample.pixels:
-            original = sample.pixels()
-        elif index in self._decoding:
-            original = self.pixel_range.to_rgb(self._decoding.pop(index).result())
-        else:
-            original = self.pixel_range.to_rgb(decode_sample(sample))
+        started = self._decoding.pop(index, None)
+        original = self.pixel_range.to_rgb(started.result() if started else decode_sample(sample))
         image = self.resolution.apply(original)
         return sample.corrupt(image) if sample.corrupt else image, size_of(original)
 
@@ -203,11 +206,5 @@ class Images:
         label = self.samples[index].label
         return label if isinstance(label, Category) else label(self.original_size(index))
 
-    def target(self, index: int) -> Label:
-        """The label as it is trained on: masks have the working size."""
-        if index in self._targets:
-            return self._targets[index]
-        target = resize_label(self.label(index), self.resolution.fit(self.original_size(index)))
-        if index in self._images or not isinstance(target, Tensor):
-            self._targets[index] = target
-        return target
+    def is_cached(self, index: int) -> bool:
+        return index in self._images

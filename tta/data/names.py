@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 
 @lru_cache(2**15)

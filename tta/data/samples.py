@@ -8,10 +8,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from tta.errors import InputError
+from tta.data.pixels.raster import Raster
+from tta.utils.errors import InputError
 
-Task = Literal["classification", "detection", "segmentation"]
-DenseTask = Literal["detection", "segmentation"]
+TaskName = Literal["classification", "detection", "segmentation"]
+DenseTaskName = Literal["detection", "segmentation"]
 Size = tuple[int, int]  # Width and height, in pixels.
 IGNORE = 255  # The mask value of pixels that are neither trained on nor scored.
 
@@ -124,7 +125,7 @@ class Sample:
     domain: str = "target"
     id: int | str | None = None  # The dataset's own id for the image.
     scene: Path | None = None  # What several images of one scene have in common.
-    pixels: Callable[[], Tensor] | None = None  # For an image that is no file of its own.
+    pixels: Callable[[], Raster] | None = None  # For an image that is no file of its own.
     corrupt: Callable[[Tensor], Tensor] | None = None  # Applied at the working size.
     page: int | None = None  # Of a file with several, from 1. The name then ends in `#page`.
 
@@ -142,7 +143,7 @@ class Sample:
 class Benchmark:
     """Labelled source images, a target pool to adapt on, and a disjoint scored set."""
 
-    task: Task
+    task: TaskName
     classes: Sequence[str]
     source: Sequence[Sample]
     pool: Sequence[Sample]
@@ -162,6 +163,21 @@ class Benchmark:
     @property
     def source_classes(self) -> Sequence[str]:
         return self.model_classes or self.classes
+
+
+def refuse(problems: Sequence[str], shown: int = 5) -> None:
+    """Raise one error for all of them, if there are any."""
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        listed = "".join(f"\n  {problem}" for problem in problems[:shown])
+        more = "\ntta-data with the same options lists them all." if len(problems) > shown else ""
+        raise InputError(f"The data has {len(problems)} problems:{listed}{more}")
+
+
+def require_no_faults(samples: Iterable[Sample]) -> None:
+    """Refuse what was found wrong in listing the files, without reading any."""
+    refuse(list(dict.fromkeys(s.label.message for s in samples if isinstance(s.label, Fault))))
 
 
 def files_of(samples: Iterable[Sample]) -> list[Path]:

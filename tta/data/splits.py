@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Literal
 
 from tta.data.samples import Benchmark, Fault, Sample, by_domain
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 DEFAULT_BUDGET = 256
 KEY_BYTES = 4096
@@ -40,10 +40,17 @@ class Split:
         return names | {f"{key}_domains": [s.domain for s in part] for key, part in parts.items()}
 
 
+def draw(count: int, budget: int | None, seed: int) -> list[int]:
+    """The positions to adapt on. For one seed, a smaller budget is a subset of a larger one."""
+    positions = list(range(count))
+    random.Random(seed).shuffle(positions)
+    return positions[: budget or DEFAULT_BUDGET]
+
+
 def draw_split(
     benchmark: Benchmark, split: Part, budget: int | Literal["all"] | None, seed: int
 ) -> Split:
-    """Draw `budget` pool images. For one seed, a smaller budget is a subset of a larger one.
+    """Draw `budget` pool images.
 
     `dev` scores the second half of each domain's pool and draws from the first. The halves are
     contiguous, because neighbouring frames of a drive are nearly the same picture.
@@ -62,8 +69,8 @@ def draw_split(
             f"budget={budget} is more than the {len(pool)} images in the pool{halved}. "
             f"Use budget={len(pool)} or less."
         )
-    random.Random(seed).shuffle(pool)
-    return Split.of(benchmark, pool[: budget or DEFAULT_BUDGET], scored)
+    drawn = [pool[position] for position in draw(len(pool), budget, seed)]
+    return Split.of(benchmark, drawn, scored)
 
 
 def content_key(sample: Sample) -> bytes:

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tta.data.decoding import count_pages
-from tta.data.samples import Benchmark, Label, Sample, Size, Task
+from tta.data.pixels.decoding import count_pages
+from tta.data.samples import Benchmark, Label, Sample, Size, TaskName
 from tta.data.walk import IMAGE_SUFFIXES, no_images, passed_over, suffix_of, walk
-from tta.errors import InputError
-from tta.options import Count, Folder
-from tta.progress import progress
-from tta.run_files import RUN_FILES
+from tta.utils.errors import InputError
+from tta.utils.options import Count, Folder
+from tta.utils.progress import progress
+from tta.utils.run_files import RUN_FILES
 
 
-def _no_label(size: Size) -> Label:
+def no_label(size: Size) -> Label:
     raise InputError("dataset=folder has no labels, and this method or protocol.order needs them.")
 
 
@@ -44,12 +44,12 @@ def _pages(folder: Path, name: str) -> list[Sample]:
         with suppress(InputError):  # A broken file is skipped, and named, when it is read.
             count = count_pages(folder / name)
     if count == 1:
-        return [Sample(folder, name, _no_label)]
-    return [Sample(folder, f"{name}#{page}", _no_label, page=page) for page in range(1, count + 1)]
+        return [Sample(folder, name, no_label)]
+    return [Sample(folder, f"{name}#{page}", no_label, page=page) for page in range(1, count + 1)]
 
 
 def folder(
-    with_source: bool, task: Task, images: Folder | None, predict: Count | None
+    with_source: bool, task: TaskName, images: Folder | None, predict: Count | None
 ) -> Benchmark:
     """Every image may be adapted on, and the first `predict` get predictions."""
     if images is None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from pathlib import Path
 
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".dib", ".gif"),

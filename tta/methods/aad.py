@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from tta.methods.banks import Bank, unit_features
-from tta.methods.descent import Losses
-from tta.methods.losses import attraction, balanced_dispersion
-from tta.methods.offline import PoolLearner
+from tta.methods.common.losses import attraction, balanced_dispersion
+from tta.methods.common.memory_bank import Bank, unit_features
+from tta.methods.common.optim import Losses
+from tta.methods.common.pool_learner import PoolLearner
 from tta.methods.online import Batch
 from tta.models.rows import Rows
 
@@ -29,8 +29,8 @@ class AaD(PoolLearner):
 
     compares_classes = True
 
-    def start(self, **granted: Any) -> None:
-        self.bank = Bank.empty(self.bank_size, self.model.class_weights()[0])
+    def start(self, **resources: Any) -> None:
+        self.bank = Bank.empty(self.bank_size, self.model.head().weights()[0])
 
     def trained(self) -> list[nn.Parameter]:
         return list(self.model.parameters())

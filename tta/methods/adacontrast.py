@@ -8,14 +8,14 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tta.methods.banks import Bank, unit_features
-from tta.methods.descent import Losses
-from tta.methods.losses import diversity, hard_cross_entropy, info_nce
-from tta.methods.online import Batch, Learner, seen_again
-from tta.methods.teachers import follow, frozen_copy
-from tta.methods.views import Views
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import follow, frozen_copy
+from tta.methods.common.losses import diversity, hard_cross_entropy, info_nce
+from tta.methods.common.memory_bank import Bank, unit_features
+from tta.methods.common.optim import Losses
+from tta.methods.online import Batch, Learner, forward_view
 from tta.models.rows import Rows
-from tta.options import Fraction
+from tta.utils.options import Fraction
 
 
 @dataclass(eq=False, kw_only=True)
@@ -33,8 +33,8 @@ class AdaContrast(Learner):
         super().__post_init__()
         self.average, self.views = frozen_copy(self.model), Views.of(self.model)
 
-    def start(self, **granted: Any) -> None:
-        weight = self.model.class_weights()[0]
+    def start(self, **resources: Any) -> None:
+        weight = self.model.head().weights()[0]
         self.bank = Bank.empty(self.bank_size, weight)
         keys = F.normalize(torch.randn(self.bank_size, weight.shape[1])).to(weight)
         labels = torch.randint(len(weight), (self.bank_size,)).to(weight.device)
@@ -50,10 +50,10 @@ class AdaContrast(Learner):
             objects = self.objects(rows)
             labels = self._vote(objects)
             follow(self.average, self.model, self.momentum)
-            keys = unit_features(seen_again(self.average, images, objects, self.views.strong))
-            remembered = seen_again(self.average, weak, objects, list)
+            keys = unit_features(forward_view(self.average, images, objects, self.views.strong))
+            remembered = forward_view(self.average, weak, objects, list)
             self.bank.add(unit_features(remembered), remembered.probs())
-        queries = seen_again(self.model, images, objects, self.views.strong)
+        queries = forward_view(self.model, images, objects, self.views.strong)
         is_negative = labels[:, None] != self.queue.values
         losses = {
             "classes": hard_cross_entropy(queries, labels),

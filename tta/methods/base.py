@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from tta.errors import InputError
-from tta.methods.descent import Descent, Losses
+from tta.methods.common.optim import Descent, Losses
 from tta.models.adapter import Adapter
-from tta.progress import progress
+from tta.tasks.base import Task
+from tta.utils.errors import InputError
+from tta.utils.progress import progress
 
 WARMUP = 0.2  # Adam's first steps are its largest and least informed.
 Epochs = Iterator[dict[str, float]]  # Values to log, after each epoch.
@@ -42,16 +43,22 @@ class Method:
     # What it needs beyond the model and unlabelled images. `fit` gets these as keywords.
     uses: ClassVar[tuple[str, ...]] = ()
     # The tasks on which its formula has no meaning, each with the reason.
-    refuses: ClassVar[Mapping[str, str]] = {}
+    refuses: ClassVar[Mapping[Task[Any], str]] = {}
+    # The classes of `models.capabilities` that its model must have, each with the reason.
+    requires: ClassVar[Mapping[type, str]] = {}
 
     compares_classes: ClassVar[bool] = False  # Whether it needs at least two.
     picks_one_class: ClassVar[bool] = False  # Whether classes must exclude each other.
+    adapts: ClassVar[bool] = True  # Whether it may change any prediction.
     source_task: ClassVar[SourceTask | None] = None
 
     def __post_init__(self) -> None:
         self.model.eval()  # Dropout would only add noise to the pseudo-labels.
         self.notes: list[str] = []
         self.require_classes(self.model.classes)
+        for capability, reason in self.requires.items():
+            if not isinstance(self.model, capability):
+                raise InputError(f"{type(self).__name__} cannot adapt this model: {reason}")
         if self.model.multi_label and (self.picks_one_class or self.compares_classes):
             raise InputError(
                 f"{type(self).__name__} takes each image to have one class, and this model is "
@@ -67,15 +74,20 @@ class Method:
             )
 
     @classmethod
-    def require_task(cls, task: str, name: str) -> None:
+    def require_task(cls, task: Task[Any], name: str) -> None:
         if reason := cls.refuses.get(task):
-            raise InputError(f"method={name} cannot do {task}: {reason}")
+            raise InputError(f"method={name} cannot do {task.name}: {reason}")
 
     @property
     def warnings(self) -> list[str]:
         return self.notes
 
-    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+    @property
+    def takes_whole_pool(self) -> bool:
+        """Whether it ignores the budget. Its images are then read as it asks for them."""
+        return False
+
+    def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
         """Adapt on a pool of `(3, H, W)` uint8 images, yielding after each epoch."""
         raise NotImplementedError
 

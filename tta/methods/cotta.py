@@ -7,13 +7,13 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from tta.methods.descent import Losses
-from tta.methods.losses import symmetric_cross_entropy
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import MeanTeacher, frozen_copy
+from tta.methods.common.losses import symmetric_cross_entropy
+from tta.methods.common.optim import Losses
 from tta.methods.online import Batch
-from tta.methods.teachers import MeanTeacher, frozen_copy
-from tta.methods.views import Views
 from tta.models.rows import Rows, weighted_mean
-from tta.options import Fraction
+from tta.utils.options import Fraction
 
 
 @dataclass(eq=False, kw_only=True)

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tta.methods.banks import unit_features
-from tta.methods.descent import Losses
-from tta.methods.losses import info_nce
-from tta.methods.online import Batch, seen_again
-from tta.methods.teachers import MeanTeacher
-from tta.methods.views import Views
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import MeanTeacher
+from tta.methods.common.losses import info_nce
+from tta.methods.common.memory_bank import unit_features
+from tta.methods.common.optim import Losses
+from tta.methods.online import Batch, forward_view
 from tta.models.rows import Rows, weighted_mean
 
 
@@ -52,7 +52,7 @@ class CSFDA(MeanTeacher):
                 return rows, {}
             like = replace(objects, features=None)
             others = 2 * [self.views.weak, self.views.strong]
-            seen = [objects, *(seen_again(self.model, images, like, view) for view in others)]
+            seen = [objects, *(forward_view(self.model, images, like, view) for view in others)]
         logits = torch.stack([view.logits for view in seen])
         spread, confidence = torch.std_mean(logits.softmax(2).amax(2), 0)
         logits = logits.mean(0)
@@ -61,7 +61,7 @@ class CSFDA(MeanTeacher):
         balance = 1 / labels.bincount(minlength=logits.shape[1]).clamp(min=1).float()
 
         first, second = (
-            seen_again(self.student, images, objects, self.views.strong) for _ in range(2)
+            forward_view(self.student, images, objects, self.views.strong) for _ in range(2)
         )
         queries, keys = unit_features(first[~sure]), unit_features(second[~sure])
         is_other = ~torch.eye(len(keys), dtype=torch.bool, device=keys.device)

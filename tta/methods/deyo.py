@@ -12,11 +12,12 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from tta.data.images import resize, size_of
-from tta.methods.descent import Losses
+from tta.methods.common.optim import Losses
 from tta.methods.online import Batch, Learner
 from tta.models.norms import norm_parameters
 from tta.models.rows import Rows
-from tta.options import Fraction, Pattern
+from tta.tasks import DETECTION
+from tta.utils.options import Fraction, Pattern
 
 WEIGHT_MARGIN = 0.4  # The share of the highest entropy at which the entropy weight is 1.
 
@@ -31,7 +32,7 @@ class DeYO(Learner):
     frozen_layers: Pattern | None
 
     refuses: ClassVar = {
-        "detection": "shuffling patches leaves a small object whole, and a large one with no box."
+        DETECTION: "shuffling patches leaves a small object whole, and a large one with no box."
     }
 
     compares_classes = True

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 
-from tta.methods.descent import Losses
+from tta.methods.common.losses import hard_cross_entropy
+from tta.methods.common.optim import Losses
 from tta.methods.eta import ETA
-from tta.methods.losses import hard_cross_entropy
 from tta.methods.online import Batch
 from tta.models.rows import Rows
-from tta.progress import progress
+from tta.utils.progress import progress
 
 
 @dataclass(eq=False, kw_only=True)
@@ -25,8 +25,8 @@ class EATA(ETA):
     uses = ("source_data",)
 
     @torch.enable_grad()
-    def start(self, **granted: Any) -> None:
-        source, parameters = granted["source_data"], self.descent.parameters
+    def start(self, **resources: Any) -> None:
+        source, parameters = resources["source_data"], self.descent.parameters
         self.anchors = self.descent.snapshot()
         self.fisher = [torch.zeros_like(parameter) for parameter in parameters]
         chosen = torch.randperm(len(source))[: self.fisher_images]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from tta.methods.descent import Losses
+from tta.methods.common.optim import Losses
 from tta.methods.online import Batch, Learner
 from tta.models.rows import Rows
-from tta.options import Fraction
+from tta.utils.options import Fraction
 
 MOMENTUM = 0.9
 # A sure row's cosine with a uniform prediction is 1/sqrt(classes). The published thresholds are

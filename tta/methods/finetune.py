@@ -6,12 +6,14 @@ from typing import Any
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from tta.data.augment import Scales, labelled_views
-from tta.methods.alignment import Alignment
+from tta.data.transforms import Scales
 from tta.methods.base import Epochs, Method, Schedule, trainable
-from tta.methods.descent import Descent
+from tta.methods.common.bn_adapt import Alignment
+from tta.methods.common.optim import Descent
 from tta.models.adapter import Adapter
-from tta.options import Fraction
+from tta.tasks import task_named
+from tta.tasks.training_views import labelled_views
+from tta.utils.options import Fraction
 
 
 class Finetune(Method):
@@ -31,10 +33,12 @@ class Finetune(Method):
         self.alignment, self.frozen, self.scales = alignment, frozen, scales
         self.schedule = Schedule(epochs, lr, anneal=True)
 
-    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+    def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
+        task = task_named(self.model.task)
+
         def losses(batch: list[int]) -> dict[str, Tensor]:
-            pairs = [(images[index], granted["target_labels"][index]) for index in batch]
-            return {"loss": self.model.loss(*labelled_views(pairs, self.scales))}
+            pairs = [(images[index], resources["target_labels"][index]) for index in batch]
+            return {"loss": self.model.loss(*labelled_views(task, pairs, self.scales))}
 
         yield self.alignment.apply(self.model, images, self.batch_size)
         descent = Descent("finetune", self.model, trainable(self.model, self.model, self.frozen))

@@ -10,15 +10,15 @@ from typing import Any
 import torch
 from pydantic import PositiveFloat, PositiveInt
 
-from tta.batches import in_order
-from tta.methods.banks import Bank
 from tta.methods.base import Epochs, trainable
-from tta.methods.descent import Descent
+from tta.methods.common.memory_bank import Bank
+from tta.methods.common.optim import Descent
+from tta.methods.common.refinement import Refinement
+from tta.methods.common.self_training import SelfTraining
 from tta.methods.online import Batch, OnlineMethod
-from tta.methods.refinement import Refinement
-from tta.methods.student import SelfTraining
-from tta.models.guide import Guide
+from tta.models.guides.encoder import Guide
 from tta.models.rows import Rows, weighted_mean
+from tta.utils.batches import in_order
 
 MOST_ROWS = 2**17  # Rows that are refined together: 200 MB of DINOv2's features.
 TINY = 1e-8
@@ -44,7 +44,7 @@ class Guided(SelfTraining, OnlineMethod):
         super().__post_init__()
         self.guide.load(self.model)  # A wrong name must not wait for the pseudo-labels.
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         source = self.second_voter(images)
         alignment = self.align(images)
         yield alignment | {"labelling/equalized": float(source is not None)}
@@ -63,14 +63,14 @@ class Guided(SelfTraining, OnlineMethod):
             rows, features = Rows.join(labels[start:stop]), []
             for batch in in_order(images[start:stop], self.batch_size, "Guide"):
                 own = Rows.join(labels[start : start + len(batch)])
-                features.append(self.guide.describe(self.model, batch, own)[own.showing()])
+                features.append(self.guide.describe(self.model, batch, own)[own.foreground_mask()])
                 start += len(batch)
-            shown = rows.showing()
+            shown = rows.foreground_mask()
             probs = self.refinement(torch.cat(features), rows[shown].classes().probs())
             refined += rows.with_classes((probs + TINY).log(), shown).split()
         return refined
 
-    def start(self, **granted: Any) -> None:
+    def start(self, **resources: Any) -> None:
         self.bank: Bank | None = None
         self.descent = Descent("guided", self.model, trainable(self.model, self.model, self.frozen))
 
@@ -78,7 +78,7 @@ class Guided(SelfTraining, OnlineMethod):
         """The model's own rows, refined among recent ones, are its targets and the prediction."""
         with torch.enable_grad(), self.statistics(self.model):
             rows = self.model(images)
-            teacher, shown = rows.detach(), rows.showing()
+            teacher, shown = rows.detach(), rows.foreground_mask()
             features = self.guide.describe(self.model, images, teacher[shown])
             probs = teacher[shown].classes().probs()
             self.bank = self.bank or Bank(self.stream.bank, features[:0], probs[:0])
@@ -92,7 +92,7 @@ class Guided(SelfTraining, OnlineMethod):
             self.descent.step({"kl": weighted_mean(rows.kl(teacher))}, lr)
         return teacher
 
-    def drain_losses(self) -> dict[str, float]:
+    def pop_metrics(self) -> dict[str, float]:
         return self.descent.drain()
 
     @property

@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from tta.methods.descent import Losses
+from tta.methods.common.optim import Losses
 from tta.methods.strong_weak import StrongWeak, focal_loss
-from tta.options import ExistingFolder
+from tta.utils.options import ExistingFolder
 
 MIDDLE_WEIGHT, INSTANCE_WEIGHT = 0.15, 0.5
 

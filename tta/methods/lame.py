@@ -7,10 +7,11 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from tta.methods.banks import unit_features
 from tta.methods.base import Epochs
+from tta.methods.common.memory_bank import unit_features
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
+from tta.tasks import SEGMENTATION
 
 MAX_ROUNDS = 100
 TOLERANCE = 1e-8
@@ -23,14 +24,14 @@ class LAME(OnlineMethod):
     neighbours: PositiveInt  # The kernel is as wide as the distance to this one.
 
     refuses: ClassVar = {
-        "segmentation": "it compares every pair of rows that it predicts, and pixels are too many."
+        SEGMENTATION: "it compares every pair of rows that it predicts, and pixels are too many."
     }
 
     compares_classes = True
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         self.notes.append("LAME learns nothing that lasts, so frozen it has no effect.")
-        self.settle(images)
+        self.update_bn(images)
         return iter(())
 
     @torch.no_grad()

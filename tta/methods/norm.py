@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from tta.methods.alignment import Alignment
 from tta.methods.base import Epochs, require_layers
+from tta.methods.common.bn_adapt import Alignment
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.norms import batch_norms
 from tta.models.rows import Rows
@@ -25,7 +25,7 @@ class Norm(OnlineMethod):
         super().__post_init__()
         require_layers(list(batch_norms(self.model)), self, "BatchNorm layers")
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         yield self.alignment.apply(self.model, images, self.batch_size)
 
     @torch.no_grad()

@@ -9,13 +9,13 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from tta.batches import in_order
 from tta.methods.base import Epochs, Method, require_layers
-from tta.methods.descent import Descent, Losses, Optimizer
+from tta.methods.common.optim import Descent, Losses, Optimizer
 from tta.models import norms
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
-from tta.options import Fraction
+from tta.utils.batches import in_order
+from tta.utils.options import Fraction
 
 Batch = Sequence[Tensor]
 FROZEN = "BatchNorm was frozen in this model's training, so method.batch_share was taken as 0."
@@ -36,32 +36,32 @@ class OnlineMethod(Method):
         if self.overruled:
             self.batch_share = 0.0  # Layers that were frozen in training break when they move.
 
-    def start(self, **granted: Any) -> None:
+    def start(self, **resources: Any) -> None:
         """Prepare for the first step, with what `uses` declares."""
 
     def step(self, images: Batch) -> Rows:
         """Adapt on a batch, and return the rows that count as its prediction."""
         raise NotImplementedError
 
-    def settle(self, images: Batch) -> None:
+    def update_bn(self, images: Batch) -> None:
         """Store statistics of recent images, so that the model predicts well when frozen."""
         batches = in_order(images, self.batch_size, "Statistics")
         norms.blend_statistics(self.model, batches, self.batch_share)
 
-    def drain_losses(self) -> dict[str, float]:
+    def pop_metrics(self) -> dict[str, float]:
         """The mean losses since the last call."""
         return {}
 
     def facts(self) -> dict[str, Any]:
         return {"scoring": "before_update"}
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
-        self.start(**granted)
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
+        self.start(**resources)
         for epoch in range(1, self.epochs + 1):
             for batch in self.shuffled(images, f"Epoch {epoch}/{self.epochs}"):
                 self.step([images[index] for index in batch])
-            yield {"epoch": epoch} | self.drain_losses()
-        self.settle(images)
+            yield {"epoch": epoch} | self.pop_metrics()
+        self.update_bn(images)
 
     def statistics(self, *models: Adapter, track: bool = False) -> AbstractContextManager[None]:
         """The norm mode of a pass. `track` applies where batch statistics replace stored ones."""
@@ -127,11 +127,11 @@ class Learner(OnlineMethod):
         with torch.no_grad(), self.statistics(*([] if tracks else [self.model])):
             return self.model(images)
 
-    def settle(self, images: Batch) -> None:
+    def update_bn(self, images: Batch) -> None:
         if not self.running_statistics:
-            super().settle(images)
+            super().update_bn(images)
 
-    def drain_losses(self) -> dict[str, float]:
+    def pop_metrics(self) -> dict[str, float]:
         return self.descent.drain()
 
     def facts(self) -> dict[str, Any]:
@@ -142,7 +142,7 @@ class Learner(OnlineMethod):
         return self.notes + self.descent.warnings()
 
 
-def seen_again(model: Adapter, images: Batch, objects: Rows, view: View) -> Rows:
+def forward_view(model: Adapter, images: Batch, objects: Rows, view: View) -> Rows:
     """The same objects in another view. Only the images that hold one are run."""
     if not len(objects):
         return objects

@@ -11,11 +11,11 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tta.methods.banks import Bank, unit_features
-from tta.methods.descent import Losses
-from tta.methods.losses import attraction, balanced_dispersion, diversity
-from tta.methods.online import Batch, Learner, seen_again
-from tta.methods.views import Views
+from tta.methods.common.augment import Views
+from tta.methods.common.losses import attraction, balanced_dispersion, diversity
+from tta.methods.common.memory_bank import Bank, unit_features
+from tta.methods.common.optim import Losses
+from tta.methods.online import Batch, Learner, forward_view
 from tta.models.rows import Rows
 
 BANK_STEPS, BANK_LR = 50, 0.01
@@ -60,8 +60,8 @@ class PSTarC(Learner):
         super().__post_init__()
         self.views = Views.of(self.model)
 
-    def start(self, **granted: Any) -> None:
-        self.bank = pseudo_source(*self.model.class_weights(), self.bank_per_class)
+    def start(self, **resources: Any) -> None:
+        self.bank = pseudo_source(*self.model.head().weights(), self.bank_per_class)
         self.bank_labels = self.bank.values.argmax(1)
 
     def trained(self) -> list[nn.Parameter]:
@@ -78,7 +78,7 @@ class PSTarC(Learner):
         objects = self.objects(rows)
         probs, losses = objects.probs(), {}
         if self.augmentation:
-            strong = seen_again(self.model, images, objects, self.views.strong)
+            strong = forward_view(self.model, images, objects, self.views.strong)
             losses["augmentation"] = attraction(probs, strong.probs())
         if self.attraction:
             losses["attraction"] = attraction(probs, self.targets(objects.detach()))

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tta.methods.descent import Losses
-from tta.methods.losses import symmetric_cross_entropy
-from tta.methods.online import Batch, Learner, seen_again
-from tta.methods.teachers import move_towards
-from tta.methods.views import Views
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import move_towards
+from tta.methods.common.losses import symmetric_cross_entropy
+from tta.methods.common.optim import Losses
+from tta.methods.online import Batch, Learner, forward_view
 from tta.models.rows import Rows
-from tta.options import Fraction
+from tta.utils.options import Fraction
 
 MOMENTUM = 0.9
 SHARPNESS = 3
@@ -57,7 +57,7 @@ class ROID(Learner):
         objects = objects[kept]
         clipped = objects.probs().clamp(max=CLIP)
         likelihood = -(clipped * (clipped / (1 - clipped) + 1e-5).log()).sum(1)
-        augmented = seen_again(self.model, images, objects, self.view)
+        augmented = forward_view(self.model, images, objects, self.view)
         consistency = symmetric_cross_entropy(augmented, objects)
         return rows, {"likelihood": weights @ likelihood, "consistency": weights @ consistency}
 

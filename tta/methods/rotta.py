@@ -12,10 +12,10 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from tta.methods.descent import Losses
+from tta.methods.common.augment import Views
+from tta.methods.common.ema import MeanTeacher
+from tta.methods.common.optim import Losses
 from tta.methods.online import Batch
-from tta.methods.teachers import MeanTeacher
-from tta.methods.views import Views
 from tta.models.norms import mixed_statistics, norm_parameters
 from tta.models.rows import Rows, weighted_mean
 
@@ -101,5 +101,5 @@ class RoTTA(MeanTeacher):
         loss = weighted_mean(freshness[rows.image] * student.cross_entropy(rows))
         return rows, {"consistency": loss}
 
-    def settle(self, images: Batch) -> None:
+    def update_bn(self, images: Batch) -> None:
         """Its statistics are always the stored ones."""

@@ -10,7 +10,7 @@ from torch import nn
 from tta.methods.online import Batch, Learner
 from tta.models.norms import norm_parameters
 from tta.models.rows import Rows, weighted_mean
-from tta.options import Fraction, Pattern
+from tta.utils.options import Fraction, Pattern
 
 MOMENTUM = 0.9
 

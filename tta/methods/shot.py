@@ -11,12 +11,12 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tta.methods.descent import Losses
-from tta.methods.losses import diversity, hard_cross_entropy
-from tta.methods.offline import PoolLearner
+from tta.methods.common.losses import diversity, hard_cross_entropy
+from tta.methods.common.optim import Losses
+from tta.methods.common.pool_learner import PoolLearner
 from tta.methods.online import Batch
 from tta.models.rows import Rows, weighted_mean
-from tta.options import Fraction
+from tta.utils.options import Fraction
 
 
 def centroid_labels(features: Tensor, probs: Tensor) -> Tensor:

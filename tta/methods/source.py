@@ -10,7 +10,9 @@ from tta.models.rows import Rows
 
 
 class Source(OnlineMethod):
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    adapts = False
+
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         return iter(())
 
     @torch.no_grad()

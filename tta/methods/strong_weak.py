@@ -13,14 +13,17 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
-from tta.batches import ImageSet
-from tta.data.augment import Scales, coin, labelled_views
-from tta.data.samples import Category
+from tta.data.transforms import Scales, coin, rescale, uniform
 from tta.methods.base import Epochs, Method, Schedule
-from tta.methods.descent import Descent, Losses
+from tta.methods.common.optim import Descent, Losses
 from tta.models.attachments import attach
+from tta.models.capabilities import HasInstanceHeads
 from tta.models.rows import weighted_mean
-from tta.progress import progress
+from tta.models.stages import read_stage
+from tta.tasks import CLASSIFICATION, DETECTION, SEGMENTATION
+from tta.tasks.training_views import labelled_views
+from tta.utils.batches import ImageSet
+from tta.utils.progress import progress
 
 ONLY_DETECTORS = "it feeds its discriminators' context to a detector's instances."
 
@@ -39,7 +42,7 @@ def _endless(count: int) -> Iterator[int]:
 class StrongWeak(Method):
     """Align low-level features strongly and whole images weakly, while training on the source."""
 
-    whole_pool: bool  # The protocol reads it.
+    whole_pool: bool
     epochs: PositiveInt  # Over the source. Each source image is paired with a target image.
     lr: PositiveFloat
     critic_lr: PositiveFloat
@@ -49,8 +52,15 @@ class StrongWeak(Method):
     scales: Scales
 
     uses = ("source_data",)
-    refuses: ClassVar = dict.fromkeys(["classification", "segmentation"], ONLY_DETECTORS)
+    refuses: ClassVar = dict.fromkeys([CLASSIFICATION, SEGMENTATION], ONLY_DETECTORS)
+    requires: ClassVar = {
+        HasInstanceHeads: "its discriminators feed each proposal or query, and there are none."
+    }
     kind: ClassVar = "strong_weak"
+
+    @property
+    def takes_whole_pool(self) -> bool:
+        return self.whole_pool
 
     def domain_losses(self, logits: dict[str, Tensor], is_target: bool) -> Losses:
         return {
@@ -59,11 +69,11 @@ class StrongWeak(Method):
         }
 
     def see_target(self, images: Sequence[Tensor]) -> None:
-        self.model.read_stage(images, 2)
+        read_stage(self.model, images, 2)
 
-    def fit(self, images: ImageSet, **granted: Any) -> Epochs:
+    def fit(self, images: ImageSet, **resources: Any) -> Epochs:
         """Translations, where they are granted, stand in for half of the images."""
-        source, labels = granted["source_data"], granted["source_labels"]
+        source, labels = resources["source_data"], resources["source_labels"]
         critics = attach(self.model, self.kind)
         critics.reversal = self.reversal
         factors = {"attached": self.critic_lr / self.lr}
@@ -71,16 +81,17 @@ class StrongWeak(Method):
         schedule, targets = Schedule(self.epochs, self.lr, anneal=True), _endless(len(images))
 
         def pick(originals: ImageSet, side: str, index: int) -> Tensor:
-            translated = granted.get(f"translated_{side}")
+            translated = resources.get(f"translated_{side}")
             return (translated if translated and coin() else originals)[index]
 
         def pair_losses(index: int) -> Losses:
             pair = pick(source, "source", index), labels(index)
             critics.logits = {}
-            detection = self.model.loss(*labelled_views([pair], self.scales))
+            detection = self.model.loss(*labelled_views(DETECTION, [pair], self.scales))
             of_source, critics.logits = self.domain_losses(critics.logits, False), {}
             image = pick(images, "target", next(targets))
-            self.see_target(labelled_views([(image, Category(0))], self.scales)[0])
+            view = rescale(image, uniform(self.scales))
+            self.see_target([view.flip(-1) if coin() else view])
             of_target = self.domain_losses(critics.logits, True)
             both = {k: self.weight * (of_source[k] + of_target[k]) / 2 for k in of_source}
             return {"detection": detection} | both

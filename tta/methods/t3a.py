@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
+from tta.tasks import DETECTION
 
 
 @dataclass(eq=False, kw_only=True)
@@ -19,14 +20,14 @@ class T3A(OnlineMethod):
     supports: PositiveInt  # For each class.
 
     refuses: ClassVar = {
-        "detection": "its prototypes have no bias or background, so they cannot score an object."
+        DETECTION: "its prototypes have no bias or background, so they cannot score an object."
     }
 
     picks_one_class = True
 
-    def start(self, **granted: Any) -> None:
-        self.model.require_replaceable_head()
-        weight, bias = self.model.class_weights()
+    def start(self, **resources: Any) -> None:
+        self.model.head().require_replaceable()
+        weight, bias = self.model.head().weights()
         self.features, self.entropy = weight[:0], bias[:0]
         self.labels = torch.zeros_like(self.entropy, dtype=torch.long)
         self._add(weight, F.linear(weight, weight, bias))
@@ -44,9 +45,9 @@ class T3A(OnlineMethod):
         return replace(rows, logits=rows.features @ self._prototypes().T)
 
     @torch.no_grad()
-    def settle(self, images: Batch) -> None:
-        super().settle(images)
-        self.model.set_class_weights(self._prototypes())
+    def update_bn(self, images: Batch) -> None:
+        super().update_bn(images)
+        self.model.head().replace(self._prototypes())
 
     def _add(self, features: Tensor, logits: Tensor) -> None:
         features = torch.cat([self.features, F.normalize(features)])

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
-from tta.methods.alignment import Alignment
 from tta.methods.base import Epochs, Schedule
-from tta.methods.descent import Losses
+from tta.methods.common.bn_adapt import Alignment
+from tta.methods.common.optim import Losses
 from tta.methods.online import Batch, Learner
 from tta.models.rows import Rows, weighted_mean
 
@@ -27,7 +27,7 @@ class Tent(Learner):
         rows = self.model(images)
         return rows, {"entropy": weighted_mean(rows.entropy(), rows.foreground().detach())}
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         def losses(batch: list[int]) -> Losses:
             return self.losses([images[index] for index in batch])[1]
 

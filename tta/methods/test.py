@@ -12,11 +12,11 @@ from typing import Any, Literal
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from tta.data.augment import Photometric
+from tta.data.transforms import Photometric
 from tta.methods.base import Epochs, Schedule, trainable
-from tta.methods.consistency import AnchoredConsistency, PooledConsistency
-from tta.methods.descent import Descent
-from tta.methods.student import SelfTraining
+from tta.methods.common.consistency import AnchoredConsistency, PooledConsistency
+from tta.methods.common.optim import Descent
+from tta.methods.common.self_training import SelfTraining
 from tta.models.adapter import Adapter
 
 
@@ -39,7 +39,7 @@ class TeST(SelfTraining):
         if self.ablation == "only_classes":
             self.student = replace(self.student, box_weight=0, detection_weight=0)
 
-    def fit(self, images: Sequence[Tensor], **granted: Any) -> Epochs:
+    def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
         source = None if self.ablation == "teacher" else self.second_voter(images)
         alignment = self.align(images)
         yield alignment | {"labelling/equalized": float(source is not None)}

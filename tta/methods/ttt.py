@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.transforms import v2
 
-from tta.methods.alignment import Alignment
 from tta.methods.base import Epochs, Schedule
+from tta.methods.common.bn_adapt import Alignment
 from tta.methods.online import Batch, Learner
 from tta.models.adapter import Adapter
 from tta.models.norms import untracked
 from tta.models.rows import Rows
+from tta.models.stages import read_stage
 
 LARGEST_CROP = 224
 
@@ -31,7 +32,7 @@ def rotation_loss(model: Adapter, images: Batch) -> Tensor:
         square(image).rot90(k, (1, 2)) for image, k in zip(images, turns.tolist(), strict=True)
     ]
     with untracked(model):  # The stored statistics are to describe upright images.
-        maps = torch.cat(model.read_stage(views, 2))
+        maps = torch.cat(read_stage(model, views, 2))
     return F.cross_entropy(model.attached["rotation"](maps), turns.to(model.device))
 
 
@@ -58,7 +59,7 @@ class TTT(Learner):
     def facts(self) -> dict[str, Any]:
         return {"scoring": "after_update"}
 
-    def fit(self, images: Batch, **granted: Any) -> Epochs:
+    def fit(self, images: Batch, **resources: Any) -> Epochs:
         def losses(batch: list[int]) -> dict[str, Tensor]:
             return {"rotation": rotation_loss(self.model, [images[index] for index in batch])}
 

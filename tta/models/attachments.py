@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tta.models.adapter import Adapter
+from tta.models.capabilities import HasInstanceHeads
+from tta.models.stages import read_stage
 
 CONTEXT = 128  # The width of each discriminator's last hidden layer.
 FUSED = 2048
@@ -19,7 +21,7 @@ FUSED = 2048
 def _widths(model: Adapter) -> list[int]:
     with torch.no_grad():
         blank = [torch.zeros(3, 64, 64, dtype=torch.uint8)]
-        return [model.read_stage(blank, stage)[0].shape[1] for stage in range(3)]
+        return [read_stage(model, blank, stage)[0].shape[1] for stage in range(3)]
 
 
 def _downsampler(widths: Sequence[int], dropout: float) -> nn.Sequential:
@@ -33,6 +35,8 @@ def _downsampler(widths: Sequence[int], dropout: float) -> nn.Sequential:
 
 class RotationHead(nn.Module):
     """Tells from the backbone's last stage how many quarter turns an image was given."""
+
+    runs_at_inference = False
 
     def __init__(self, model: Adapter) -> None:
         super().__init__()
@@ -77,8 +81,11 @@ class DomainCritics(nn.Module):
     identity: a context is added through a layer of zeros, and an unsure critic's mask is 1.
     """
 
+    runs_at_inference = True
+
     def __init__(self, model: Adapter, hierarchical: bool) -> None:
         super().__init__()
+        assert isinstance(model, HasInstanceHeads)
         self.hierarchical = hierarchical
         self.reversal = 0.0
         self.logits: dict[str, Tensor] | None = None  # While it is not None, they are collected.
@@ -86,7 +93,7 @@ class DomainCritics(nn.Module):
         stages = (
             {"local": 0, "middle": 1, "global": 2} if hierarchical else {"local": 0, "global": 2}
         )
-        widths, features = _widths(model), model.class_weights()[0].shape[1]
+        widths, features = _widths(model), model.head().weights()[0].shape[1]
         self.critics = nn.ModuleDict(
             {name: Discriminator(widths[stage], name == "local") for name, stage in stages.items()}
         )
@@ -101,9 +108,9 @@ class DomainCritics(nn.Module):
             self.instance_critic.append(nn.Linear(100, 1))
         for name, stage in stages.items():
             model.stages()[stage].register_forward_hook(partial(self._at_stage, name))
-        for layer in model.instance_readers():
+        for layer in model.instance_heads():
             layer.register_forward_pre_hook(self._at_instances)
-        model.one_at_a_time = True  # So that all of a pass's instances share one context.
+        model.max_batch_size = 1  # So that all of a pass's instances share one context.
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"contexts": {}}  # A graph cannot be copied.

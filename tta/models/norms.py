@@ -14,6 +14,7 @@ from torch.nn.modules.instancenorm import _InstanceNorm
 
 Batches = Iterable[Sequence[Tensor]]
 LEAST_EPS = 1e-8  # torchvision's COCO detectors have an eps of 0.
+TINY_EPS = 1e-30  # torch 2.10 refuses that 0, and this changes no output.
 SHIFT_LAYERS = 5  # Early layers see lighting and weather; later ones also see content.
 CONVERTED = ("SyncBatchNorm", "FrozenBatchNorm2d", "FrozenBatchNormAct2d")
 TORCH_NORMS = (_BatchNorm, _InstanceNorm, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm)
@@ -34,6 +35,8 @@ def convert_norms(network: nn.Module) -> nn.Module:
             # Each library has its own classes. timm's SyncBatchNormAct also activates, and stays.
             if type(child).__name__.endswith(CONVERTED):
                 setattr(parent, name, _plain(child))
+    for layer in batch_norms(network).values():
+        layer.eps = layer.eps or TINY_EPS
     return network
 
 

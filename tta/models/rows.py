@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from tta.data.samples import mirror
 
 # Exclusive classes; the same with a last column for "no object"; independent classes.
-Scoring = Literal["softmax", "background", "sigmoid"]
-SHOWS_SOMETHING = 0.5  # Of the highest foreground score in the batch.
+ScoreKind = Literal["softmax", "background", "sigmoid"]
+MIN_FOREGROUND = 0.5  # Of the highest foreground score in the batch.
 _PER_ROW = ("logits", "image", "regions", "boxes", "features")
 
 
@@ -25,7 +25,7 @@ class Rows:
     """
 
     logits: Tensor  # (N, classes), and one more column with "background" scoring.
-    scoring: Scoring
+    scoring: ScoreKind
     image: Tensor  # (N,): the image in the batch that each row belongs to.
     image_count: int
     regions: Tensor  # (N, 4): where each row looks: its cell, its proposal or its query's box.
@@ -89,9 +89,9 @@ class Rows:
             self, image=renumbered, image_count=len(images), counts=None
         )
 
-    def showing(self) -> Tensor:
+    def foreground_mask(self) -> Tensor:
         """`(N,)`: whether each row more likely shows something than not."""
-        return self.foreground().detach() >= SHOWS_SOMETHING
+        return self.foreground().detach() >= MIN_FOREGROUND
 
     def sample(self, per_image: int) -> Tensor:
         """The positions of at most `per_image` random rows of each image that show something.
@@ -99,7 +99,7 @@ class Rows:
         Memory and loss scale then follow neither the image size nor a detector's many blanks.
         """
         foreground = self.foreground().detach()
-        chosen = (foreground >= SHOWS_SOMETHING * foreground.max()) if len(self) else foreground
+        chosen = (foreground >= MIN_FOREGROUND * foreground.max()) if len(self) else foreground
         positions = chosen.nonzero()[:, 0]
         parts = positions.split(self.image[positions].bincount(minlength=1).tolist())
         return torch.cat(

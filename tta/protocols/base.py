@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from tta.data.images import CACHE_BYTES, Images, Resolution
-from tta.data.pixel_range import PixelRange
+from tta.data.images import CACHE_BYTES, Images
+from tta.data.pixels.pixel_range import PixelRange
 from tta.data.samples import Benchmark, Sample
 from tta.data.splits import Part, Split
-from tta.errors import InputError
+from tta.engine.session import Session
+from tta.evaluation.evaluator import Evaluation
+from tta.evaluation.shared_scores import SharedWork
 from tta.methods.base import Method
 from tta.models.adapter import Adapter
-from tta.protocols.guarded import Mode, Verdict
-from tta.protocols.scoring import Evaluation
-from tta.protocols.sharing import Shared
+from tta.selection.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -30,31 +30,22 @@ class Draw:
 
 @dataclass(frozen=True)
 class Trial:
-    model: Adapter
-    build: Callable[[Adapter], Method]
+    session: Session
     benchmark: Benchmark
     split: Split
-    resolution: Resolution
-    batch_size: int
-    seed: int
     folder: Path
     record: Callable[[dict[str, float]], None]
+    shared: SharedWork
     pixel_range: PixelRange = field(default_factory=PixelRange)  # The target's.
     source_pixel_range: PixelRange = field(default_factory=PixelRange)
-    shared: Shared = field(default_factory=Shared)
-    guard: Mode = "watch"
     keep: Callable[[Adapter], None] = lambda model: None  # Saves the weights, before any scoring.
     skipped: dict[str, str] = field(default_factory=dict)  # Unlabelled files that are broken.
 
     def images(self, samples: Sequence[Sample], cache_bytes: int = CACHE_BYTES) -> Images:
-        images = partial(Images, samples, self.resolution, pixel_range=self.pixel_range)
+        images = partial(Images, samples, self.session.resolution, pixel_range=self.pixel_range)
         if self.benchmark.labelled:
             return images(cache_bytes, self.shared.images)
         return images(cache_bytes=0, skipped=self.skipped)
-
-    def require_images(self, found: object) -> None:
-        if not found:
-            raise InputError(f"None of the images can be read. {next(iter(self.skipped.values()))}")
 
 
 @dataclass(frozen=True)

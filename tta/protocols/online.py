@@ -4,8 +4,9 @@ import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,21 +15,23 @@ from pydantic import PositiveFloat
 from tta.data.images import Images, read_label
 from tta.data.samples import Benchmark, Sample, by_domain
 from tta.data.splits import Split
-from tta.errors import InputError
-from tta.files import seed_of
+from tta.evaluation.cost import Meter
 from tta.methods.base import Method
-from tta.methods.online import OnlineMethod
-from tta.models.adapter import Adapter
-from tta.options import Count
-from tta.progress import progress
+from tta.methods.online import Batch, OnlineMethod
+from tta.models.rows import Rows
 from tta.protocols.base import Draw, Outcome, Protocol, Trial
-from tta.protocols.cost import Meter
-from tta.protocols.grants import granted
-from tta.protocols.guarded import Stopwatch, Stream, Verdict
-from tta.protocols.orders import correlated, main_class
-from tta.protocols.scoring import Scoreboard
+from tta.protocols.orders import correlated
+from tta.protocols.resources import resources_for
+from tta.protocols.stream_scores import StreamScores
+from tta.selection.rollback import GuardedStream
+from tta.selection.verdict import Verdict
+from tta.tasks import task_named
+from tta.utils.errors import InputError
+from tta.utils.files import seed_of
+from tta.utils.options import Count
+from tta.utils.progress import progress
+from tta.utils.stopwatch import Stopwatch
 
-WINDOWS = 50  # About as many points as the score over time has.
 Order = Literal[
     "shuffled", "correlated", "mixed", "mixed_correlated", "gradual", "gradual_correlated"
 ]
@@ -37,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Online(Protocol):
+class OnlineProtocol(Protocol):
     reset: Literal["domain", "never", "batch"]
     order: Order
     dirichlet: PositiveFloat | None
@@ -74,59 +77,45 @@ class Online(Protocol):
         for name, part in parts.items():
             if "correlated" in self.order:
                 random = np.random.default_rng(seed_of(draw.seed, name))
-                positions = correlated(_main_classes(part), self.dirichlet, random)
+                positions = correlated(_main_classes(benchmark, part), self.dirichlet, random)
                 part = [part[position] for position in positions]
             stream += part
         return Split.of(benchmark, stream, stream)
 
     def run(self, trial: Trial) -> Outcome:
         images = trial.images(trial.split.scored, cache_bytes=0)
-        known, source = trial.shared.known_scores(), Scoreboard(trial.benchmark, images)
-        adapted = Scoreboard(trial.benchmark, images, trial.folder)
-        batches = list(self._batches(images, trial.batch_size))
+        batches = list(self._batches(images, trial.session.settings.batch_size))
         log.info("Streaming %d images in %d batches.", len(images), len(batches))
-        timeline: list[dict[str, Any]] = []
-        warnings: list[str] = []
-        verdicts: list[Verdict] = []
-        stream, meter, start, watch, closed = None, Meter(), time.perf_counter(), Stopwatch(), 0
+        scores, streams = StreamScores(trial, images), _Streams(trial)
+        start = time.perf_counter()
         for segment, batch in progress(batches, "Stream", unit="batch"):
-            if not (found := images.readable(batch)):
+            if not (pixels := images.readable(batch)):
                 continue
-            pixels, name = list(found.values()), self._segment(images.samples[batch[0]])
-            is_new = self.reset == "batch" or (self.reset == "domain" and batch[0] == segment[0])
-            if stream and is_new:
-                warnings += stream.method.warnings
-                verdicts.append(stream.verdict if self.reset == "batch" else stream.frozen()[1])
-            with watch:
-                stream = self._begin(trial, name) if stream is None or is_new else stream
-                watch.seconds += stream.watch.seconds
-                rows = stream.step(pixels, meter.step)
-                watch.seconds -= stream.watch.seconds
-            truths = [adapted.truth(index) for index in found]
-            adapted.add_batch(found, trial.model, rows, truths)
-            if not known and (trial.benchmark.labelled or source.shown & found.keys()):
-                with torch.no_grad():
-                    source.add_batch(found, trial.model, trial.model(pixels), truths)
-            is_due = batch.stop == segment.stop or batch.stop - closed >= len(images) / WINDOWS
-            if is_due and trial.benchmark.labelled:
-                before = known.windows[len(timeline)] if known else source.close_window()
-                closed = batch.stop
-                point = {"images": closed, "source": before, "adapted": adapted.close_window()}
-                timeline.append(point | {"domain": name})
-                losses = stream.method.drain_losses()
-                trial.record({f"stream/{k}": v for k, v in point.items()} | losses)
-        trial.require_images(stream)
-        assert stream is not None
-        method, verdict = stream.frozen()
-        method.notes += warnings
+            name = self._segment(images.samples[batch[0]])
+            is_new_domain = self.reset == "domain" and batch[0] == segment[0]
+            if streams.current is None or is_new_domain or self.reset == "batch":
+                streams.restart(name, examine_last=self.reset != "batch")
+            scores.add(pixels, streams.step(list(pixels.values())))
+            if point := scores.close_window(batch.stop, is_last=batch.stop == segment.stop):
+                losses = streams.method.pop_metrics()
+                trial.record({f"stream/{key}": value for key, value in point.items()} | losses)
+                point["domain"] = name
+        images.require_any(streams.current)
+        method, verdict = streams.finish()
         trial.keep(method.model)
-        verdict = verdict.after(verdicts)
-        scores = known or trial.shared.keep_scores(source.finish()), adapted.finish()
-        scoring = time.perf_counter() - start - watch.seconds - verdict.seconds
-        facts = {"budget": None, "stream": vars(self) | {"passes": 1}, "cost": meter.cost(method)}
-        more = method.facts() | {"timeline": timeline}
-        seconds = {"adapt": watch.seconds, "score": scoring}
-        return Outcome(method, *scores, verdict, seconds, facts | more)
+        source, adapted = scores.finish()
+
+        adapting = streams.watch.seconds
+        scoring = time.perf_counter() - start - adapting - verdict.seconds
+        facts = {
+            "budget": None,
+            "stream": vars(self) | {"passes": 1},
+            "cost": streams.meter.cost(method),
+            **method.facts(),
+            "timeline": scores.timeline,
+        }
+        seconds = {"adapt": adapting, "score": scoring}
+        return Outcome(method, source, adapted, verdict, seconds, facts)
 
     def _segment(self, sample: Sample) -> str:
         return "mixed" if "mixed" in self.order else sample.domain
@@ -139,16 +128,46 @@ class Online(Protocol):
             for start in range(0, len(segment), size):
                 yield segment, segment[start : start + size]
 
-    def _begin(self, trial: Trial, segment: str) -> Stream:
-        """A reset is a new method on a new copy of the model, so no state can survive it."""
 
-        def started(model: Adapter) -> OnlineMethod:
-            method = cast(OnlineMethod, trial.build(model))
-            method.start(**granted(trial, method))
-            return method
+class _Streams:
+    """The streams that follow each other in a run, one for each reset."""
 
-        torch.manual_seed(seed_of(trial.seed, segment))
-        return Stream(trial.model, started, trial.guard)
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.meter = trial, Meter()
+        self.watch = Stopwatch()  # Without the guard's time.
+        self.current: GuardedStream | None = None
+        self._warnings: list[str] = []
+        self._verdicts: list[Verdict] = []
+
+    @property
+    def method(self) -> OnlineMethod:
+        assert self.current is not None
+        return self.current.method
+
+    def restart(self, name: str, examine_last: bool) -> None:
+        """The seed follows `name`, so that a domain scores the same alone and after others."""
+        if self.current:
+            self._warnings += self.method.warnings
+            verdict = self.current.frozen()[1] if examine_last else self.current.verdict
+            self._verdicts.append(verdict)
+        session = self.trial.session
+        with self.watch:
+            torch.manual_seed(seed_of(session.settings.seed, name))
+            self.current = session.stream(partial(resources_for, self.trial))
+
+    def step(self, images: Batch) -> Rows:
+        assert self.current is not None
+        guard_before = self.current.verdict.seconds
+        with self.watch:
+            rows = self.current.step(images, self.meter.step)
+        self.watch.seconds -= self.current.verdict.seconds - guard_before
+        return rows
+
+    def finish(self) -> tuple[OnlineMethod, Verdict]:
+        assert self.current is not None
+        method, verdict = self.current.frozen()
+        method.notes += self._warnings
+        return method, verdict.after(self._verdicts)
 
 
 def _permuted(samples: list[Sample], seed: int) -> list[Sample]:
@@ -163,5 +182,6 @@ def _shuffled(samples: Any, seed: int) -> dict[str, list[Sample]]:
     }
 
 
-def _main_classes(samples: list[Sample]) -> list[int]:
-    return [main_class(read_label(sample)) for sample in progress(samples, "Ordering")]
+def _main_classes(benchmark: Benchmark, samples: list[Sample]) -> list[int]:
+    task = task_named(benchmark.task)
+    return [task.main_class(read_label(sample)) for sample in progress(samples, "Ordering")]

@@ -5,15 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from tta.data.checks import class_counts
-from tta.data.samples import Label
-
-
-def main_class(label: Label) -> int:
-    """An image's class, or the one with most pixels or objects in it; -1 if it has none."""
-    counts = class_counts(label)
-    return max((index for index in counts if index >= 0), key=counts.__getitem__, default=-1)
-
 
 def correlated(classes: Sequence[int], dirichlet: float | None, random: Generator) -> list[int]:
     """Positions that put equal classes next to each other, and otherwise keep their order.

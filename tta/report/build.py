@@ -9,15 +9,15 @@ from pathlib import Path
 
 import matplotlib
 
-from tta.errors import InputError
-from tta.files import atomic
-from tta.progress import progress
 from tta.report import charts, summaries
 from tta.report.galleries import galleries
 from tta.report.published import published
 from tta.report.runs import Setting, find_runs, settings_of
 from tta.report.style import DPI, STYLE, Plot
 from tta.report.tables import Table
+from tta.utils.errors import InputError
+from tta.utils.files import atomic
+from tta.utils.progress import progress
 
 FEATURED = ("test", "pstarc", "guided")
 PAGE = """<!doctype html>

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from tta.report.details import read_details
-from tta.report.result import METRIC_NAMES
+from tta.evaluation.records.result import METRIC_NAMES
 from tta.report.runs import Run, Setting, Variant, spread
 from tta.report.style import MARKERS, SOURCE, Plot, looks
 from tta.report.summaries import one_for_each_method
@@ -125,7 +124,7 @@ def stream_plot(setting: Setting) -> Plot:
 def reliability_plot(setting: Setting, variants: Sequence[Variant]) -> Iterator[Plot]:
     bins: dict[str, Any] = {}
     for variant in variants:
-        reliability = read_details(variant.showcase.folder).get("reliability", {})
+        reliability = variant.showcase.details().get("reliability", {})
         if reliability.get("adapted") and variant.method != "source":
             bins.setdefault("source", reliability["source"])
             bins[variant.method] = reliability["adapted"]

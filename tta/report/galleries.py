@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from sklearn.manifold import TSNE
 
-from tta.data.samples import Boxes, Category
-from tta.report.details import read_details, unpack_array, unpack_image
-from tta.report.pictures import PALETTE, panel
+from tta.evaluation.records.details import unpack_array, unpack_image
 from tta.report.runs import Run, Setting
 from tta.report.style import COLOURS, Plot
+from tta.tasks.pictures import Example
+from tta.utils.errors import needing
 
 WIDTH = 7.0
 MOST_CLASSES = len(COLOURS)
@@ -32,22 +31,19 @@ def _grid(pictures: Sequence[Sequence[Any]], titles: Sequence[str], width: float
     return figure
 
 
-def _examples(run: Run, examples: Sequence[Any], where: str) -> Plot:
-    classes, method = run.result["classes"], run.result["method"]
+def _examples(run: Run, examples: Sequence[Example], where: str) -> Plot:
+    task, classes, method = run.task, run.result["classes"], run.result["method"]
     pictures = [
-        [panel(image, label, labels[-1], classes) for label in labels]
-        for image, *labels in examples
+        [task.panel(example.image, label, example.target, classes) for label in example.labels()]
+        for example in examples
     ]
-    caption = f"Randomly drawn images of {where}, before and after {method}."
-    if isinstance(examples[0][1], Boxes):
-        caption += " True positives are green, and false positives red and dashed."
     figure = _grid(pictures, ["Source model", f"After {method}", "Labels"])
-    if not isinstance(examples[0][1], Boxes) and len(classes) <= len(PALETTE) // 3:
-        colours = np.frombuffer(PALETTE, np.uint8).reshape(-1, 3) / 255
-        patches = [Patch(color=tuple(colour)) for colour in colours[: len(classes)]]
-        figure.legend(patches, classes, loc="outside lower center", ncols=7)
-        figure.set_figheight(figure.get_figheight() + 0.2 * (1 + len(classes) // 7))
-    return Plot("examples", caption, figure)
+    if colours := task.class_colours(classes):
+        patches = [Patch(color=tuple(np.divide(colour, 255))) for colour in colours.values()]
+        figure.legend(patches, colours, loc="outside lower center", ncols=7)
+        figure.set_figheight(figure.get_figheight() + 0.2 * (1 + len(colours) // 7))
+    caption = f"Randomly drawn images of {where}, before and after {method}. {task.panel_caption}"
+    return Plot("examples", caption.strip(), figure)
 
 
 def _retrieval(run: Run, lines: Sequence[Sequence[str]], where: str) -> Plot:
@@ -69,6 +65,9 @@ def _retrieval(run: Run, lines: Sequence[Sequence[str]], where: str) -> Plot:
 
 def _scatter(panels: dict[str, Any], classes: Sequence[str]) -> Figure:
     """A t-SNE for each panel. Only the commonest classes have a colour."""
+    with needing("scikit-learn", extra="tsne", purpose="A plot of features"):
+        from sklearn.manifold import TSNE
+
     counts = Counter(name for part in panels.values() for name in part["names"])
     common = {name for name, _ in counts.most_common(MOST_CLASSES)}
     coloured = [name for name in dict.fromkeys([*classes, *counts]) if name in common]
@@ -91,8 +90,8 @@ def _scatter(panels: dict[str, Any], classes: Sequence[str]) -> Figure:
 
 
 def galleries(setting: Setting, run: Run) -> Iterator[Plot]:
-    details, method, classes = read_details(run.folder), run.result["method"], run.result["classes"]
-    if details and not isinstance(details["examples"][0][1], Category):
+    details, method, classes = run.details(), run.result["method"], run.result["classes"]
+    if details and run.task.has_panels:
         yield _examples(run, details["examples"], setting.title)
     if not (features := details.get("features")):
         return

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tta.credentials import scrubbed
+from tta.utils.credentials import scrubbed
 
 PATIENCE = 120  # Seconds that a finished run waits for W&B to take what is left.
 

@@ -8,14 +8,19 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from tta.errors import InputError
-from tta.files import fingerprint
-from tta.report.result import read_json_record, read_result
+from tta.evaluation.records.details import read_details
+from tta.evaluation.records.result import read_json_record, read_result
+from tta.tasks import task_of_scores
+from tta.tasks.base import Task
+from tta.utils.errors import InputError
+from tta.utils.files import fingerprint
 
 # Runs that differ in one of these are never in one table.
 SETTING = ("dataset", "architecture", "protocol", "split", "corruption", "severity", "image_size")
 # Runs that differ in one of these get a row each.
 VARIANT = ("method", "batch_size", "epoch_share", "precision", "guard")
+# These say where a name's code lies, which may change between releases while the name does not.
+INTERNAL = ("_target_", "published_classes", "family")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,13 @@ class Run:
 
     def score(self, model: str = "adapted", metric: str | None = None) -> float | None:
         return self.result[model].get(metric or self.result["metric"])
+
+    @property
+    def task(self) -> Task[Any]:
+        return task_of_scores(self.result["adapted"])
+
+    def details(self) -> dict[str, Any]:
+        return read_details(self.folder, self.task)
 
     @property
     def source_model(self) -> str:
@@ -139,7 +151,7 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
     for key, value in values.items():
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
-        elif value is not None:  # A run from before an option existed has it unset too.
+        elif value is not None and key not in INTERNAL:  # An older run lacks newer options.
             yield f"{prefix}{key}", value
 
 
@@ -174,9 +186,7 @@ def _tell_apart(
         keys = dict.fromkeys(key for own in values for key in own)
         varying = [key for key in keys if len({_text(own.get(key)) for own in values}) > 1]
         for item, own in zip(group, values, strict=True):
-            item.differences = {
-                key: own.get(key) for key in varying if not key.endswith("_target_")
-            }
+            item.differences = {key: own.get(key) for key in varying}
 
 
 def settings_of(runs: Iterable[Run]) -> list[Setting]:

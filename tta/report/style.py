@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tta.files import atomic
+from tta.utils.files import atomic
 
 # Okabe and Ito's colours and Paul Tol's, which readers with any common colour blindness tell apart.
 # In a figure with more methods than colours, some differ only in their marker.

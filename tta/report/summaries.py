@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from tta.report.result import METRIC_NAMES
+from tta.evaluation.records.result import METRIC_NAMES
 from tta.report.runs import Run, Setting, Variant, spread
 from tta.report.tables import Table
 
@@ -13,7 +13,6 @@ OVER_SEEDS = "Mean ± deviation over seeds; a plain figure is one seed."
 ROLLED = "Rolled back"
 GUARDED = f"{OVER_SEEDS} Rollbacks in brackets were only advised: the guard was watching."
 TERMS = ("augmentation", "attraction", "dispersion")
-PER_CLASS = ("ap50_per_class", "iou_per_class", "accuracy_per_class")
 MOST_CLASSES = 20
 
 
@@ -121,7 +120,7 @@ def by_domain(setting: Setting, variants: Sequence[Variant]) -> Table:
 
 
 def by_class(setting: Setting) -> Iterator[Table]:
-    key = next(key for key in PER_CLASS if key in setting.first.result["adapted"])
+    key = setting.first.task.per_class
     classes = list(setting.first.result["source"][key])
     if not 1 < len(classes) <= MOST_CLASSES:
         return

@@ -1,13 +1,12 @@
 """A table in each output format. In all of them, the user's text stays text."""
 
-import csv
 import html
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tta.files import atomic
+from tta.utils.files import atomic, write_csv
 
 LATEX = {c: f"\\{c}" for c in "#$%&_{}"} | {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -85,18 +84,3 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return "".join(LATEX.get(character, character) for character in text)
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A file's name that is not UTF-8 keeps its own bytes, so that it still finds the file."""
-    with (
-        atomic(path) as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file,
-    ):
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in (header, *rows))
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell

@@ -1,7 +1,7 @@
 # @package method
-# Tuned on split=dev; docs/results.md lists what was tried.
+# Schneider et al. (2020) replace every layer's statistics, given a large enough pool.
 alignment:
-  strength: "${family:{default: 1.0, drn: 0.4, deformable_detr: 0.4}}"
+  strength: ${tuned:alignment.strength,1.0}
   frozen_strength: 0
-  depth: "${family:{default: 1.0, faster_rcnn: 0.5}}"
-  ramp: "${family:{default: [0.1, 0.2], classification: null}}"
+  depth: ${tuned:alignment.depth,1.0}
+  ramp: ${tuned:alignment.ramp,null}

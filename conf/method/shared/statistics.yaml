@@ -1,3 +1,2 @@
 # @package method
-# A few large images are too poor a sample to replace a dense model's statistics.
-batch_share: "${family:{default: 0.4, classification: 1.0}}"
+batch_share: ${tuned:statistics.batch_share,1.0}  # The papers use each batch's own statistics.

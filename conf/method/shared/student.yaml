@@ -1,22 +1,24 @@
 # @package method
-# What test and guided share. Tuned on split=dev; docs/test.md has the measurements.
+# What test and guided share. These values are this project's own, chosen on split=dev.
 defaults:
   - alignment
 
 relighting: {strength: 0.5, ramp: [1.04, 1.12]}
-frozen: "${family:{default: 0, detr: 0.45}}"
+frozen: ${tuned:self_training.frozen,0}
 anneal: true
-batch_statistics: "${family:{default: false, classification: true}}"
+batch_statistics: ${tuned:self_training.batch_statistics,false}
+
 labelling:
-  scales: "${family:{default: [1, 1], detr: [1.5, 1.5]}}"
-  equalize: "${family:{default: true, classification: false}}"
-  balance: "${family:{default: 0.3, drn: 0.5, detr: 0, classification: 1}}"
+  scales: ${tuned:labelling.scales,[1, 1]}
+  equalize: ${tuned:labelling.equalize,true}
+  balance: ${tuned:labelling.balance,0.3}
+
 student:
-  epochs: "${family:{default: 5, detr: 4, resnet_small: 16}}"
-  lr: "${family:{default: 1.0e-4, drn: 2.0e-4, deformable_detr: 3.0e-5, detr: 2.0e-5, resnet_small: 1.0e-3}}"
+  epochs: ${tuned:student.epochs,5}
+  lr: ${tuned:student.lr,1.0e-4}
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
   flip: true
-  scales: "${family:{default: [0.75, 1.25], detr: [1, 1], classification: [1, 1]}}"
+  scales: ${tuned:student.scales,[0.75, 1.25]}
   entropy_weight: 0.25
-  box_weight: "${family:{default: 0.1, faster_rcnn: 1}}"
+  box_weight: ${tuned:student.box_weight,0.1}
   detection_weight: 1

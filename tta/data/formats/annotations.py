@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tta.data.formats.base import Export
 from tta.data.formats.notes import Notes
+from tta.data.formats.objects import Object, check_box, checked_boxes
 from tta.data.formats.shapes import (
     Bitmap,
     Box,
@@ -27,9 +28,8 @@ from tta.data.formats.shapes import (
 )
 from tta.data.images import check_frame
 from tta.data.names import ClassIndex, is_background
-from tta.data.objects import Object, check_box, checked_boxes
 from tta.data.samples import IGNORE, Boxes, Category, Fault, Sample, Size
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 VOID = "__ignore__"  # LabelMe's name for a region of any class, or for an image to leave out.
 IGNORE_FLAGS = ("difficult", "ignore", "iscrowd", "is_crowd")  # As attributes of a shape.

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tta.data.folders import ImageFinder
 from tta.data.formats.notes import Notes
+from tta.data.formats.pairing import ImageFinder
 from tta.data.names import ClassIndex, distinct
-from tta.data.samples import Sample, Task
+from tta.data.samples import Sample, TaskName
 from tta.data.walk import IMAGE_SUFFIXES, list_files, no_images, passed_over, suffix_of, walk
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 Ids = Mapping[Any, str]  # Class names by the ids, or the colours, that labels use for them.
 
@@ -23,7 +23,7 @@ class Export:
     folder: Path
     labels: Path | None
     option: str  # What messages call `labels`.
-    task: Task
+    task: TaskName
     image_column: str | None = None
     label_column: str | None = None
     annotator: str | None = None
@@ -80,7 +80,7 @@ class Export:
 
 
 class Format:
-    tasks: ClassVar[tuple[Task, ...]]  # The first is the usual one.
+    tasks: ClassVar[tuple[TaskName, ...]]  # The first is the usual one.
     ordered: ClassVar[bool] = True  # Whether `classes()` has the order that training code uses.
     has_background: ClassVar[bool] = False  # Whether its segmentation labels name every pixel.
 

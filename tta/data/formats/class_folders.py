@@ -10,7 +10,7 @@ from tta.data.formats.split_folders import split_named
 from tta.data.names import ClassIndex, plain
 from tta.data.samples import Fault, Sample
 from tta.data.walk import list_images
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 NO_CLASS = ("no label", "unlabeled")  # Where CVAT and Roboflow put images that have no label.
 

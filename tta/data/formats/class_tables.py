@@ -13,8 +13,8 @@ from tta.data.formats.annotations import VOID
 from tta.data.formats.base import Export, Ids
 from tta.data.formats.split_folders import split_named
 from tta.data.walk import list_files
-from tta.errors import InputError, some
-from tta.files import MAX_IMAGE_LABEL_BYTES, read_json, read_text
+from tta.utils.errors import InputError, some
+from tta.utils.files import MAX_IMAGE_LABEL_BYTES, read_json, read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 _CHANNEL = r"\s*(\d{1,3})\s*"

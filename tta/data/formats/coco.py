@@ -26,8 +26,8 @@ from tta.data.formats.shapes import Bitmap, Shape, ShapeError, decode_runs, poly
 from tta.data.formats.split_folders import split_named
 from tta.data.names import ClassIndex, distinct, plain
 from tta.data.samples import Fault, Sample, Size
-from tta.errors import InputError, some
-from tta.files import read_json
+from tta.utils.errors import InputError, some
+from tta.utils.files import read_json
 
 Id = int | str
 ABSENT = Raw(b"null")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tta.data.folders import ImageFinder
+from tta.data.formats.pairing import ImageFinder
 from tta.data.names import plain
 from tta.data.walk import IMAGE_SUFFIXES
-from tta.errors import InputError, some
-from tta.files import read_text
+from tta.utils.errors import InputError, some
+from tta.utils.files import read_text
 
 DELIMITERS = (",", ";", "\t", "|", " ")
 SAMPLED_LINES = 200

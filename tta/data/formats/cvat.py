@@ -20,6 +20,7 @@ from tta.data.formats.annotations import (
     to_samples,
 )
 from tta.data.formats.base import Export, Format, Ids
+from tta.data.formats.objects import number
 from tta.data.formats.shapes import (
     Bitmap,
     Shape,
@@ -34,10 +35,9 @@ from tta.data.formats.shapes import (
 )
 from tta.data.formats.xml_files import is_true, read_xml
 from tta.data.names import ClassIndex, distinct
-from tta.data.objects import number
 from tta.data.samples import Sample, Size
-from tta.errors import InputError, some
-from tta.files import MAX_LABEL_BYTES
+from tta.utils.errors import InputError, some
+from tta.utils.files import MAX_LABEL_BYTES
 
 AREA_TYPES = ("any", "rectangle", "polygon", "ellipse", "mask")
 FRAME = re.compile(r"frame_(\d+)\.\w+")

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tta.data.folders import ImageFinder
 from tta.data.formats.annotations import LabelledImage, category_samples
 from tta.data.formats.base import Export, Format, Ids, in_name_order
 from tta.data.formats.columns import Table, column_named, read_columns
 from tta.data.formats.notes import Notes
+from tta.data.formats.pairing import ImageFinder
 from tta.data.formats.split_folders import split_named
 from tta.data.names import ClassIndex, plain
 from tta.data.samples import Fault, Sample
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 LABEL_HEADERS = (
     *("label", "labels", "label name", "label id", "class", "classes", "class name", "classname"),

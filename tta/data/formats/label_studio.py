@@ -22,8 +22,8 @@ from tta.data.formats.shapes import Bitmap, Rectangle, Shape, ShapeError, Unusab
 from tta.data.names import ClassIndex
 from tta.data.samples import Sample, Size
 from tta.data.walk import IMAGE_SUFFIXES
-from tta.errors import InputError, some
-from tta.files import read_json
+from tta.utils.errors import InputError, some
+from tta.utils.files import read_json
 
 
 class _Value(Struct, gc=False):

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct
 from PIL import Image
 
-from tta.data.folders import Pair, pair_by_name
 from tta.data.formats.annotations import (
     IGNORE_FLAGS,
     KEYPOINTS,
@@ -20,6 +19,7 @@ from tta.data.formats.annotations import (
     to_samples,
 )
 from tta.data.formats.base import Export, Format, Ids, in_name_order
+from tta.data.formats.pairing import Pair, pair_by_name
 from tta.data.formats.shapes import (
     Bitmap,
     Rectangle,
@@ -33,9 +33,9 @@ from tta.data.formats.shapes import (
 )
 from tta.data.names import ClassIndex
 from tta.data.samples import Sample, Size
-from tta.errors import InputError
-from tta.files import read_json
-from tta.progress import progress
+from tta.utils.errors import InputError
+from tta.utils.files import read_json
+from tta.utils.progress import progress
 
 
 class _Shape(Struct, gc=False):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from tta.data.formats.id_masks import IdTable, MaskFile, open_mask
 from tta.data.formats.notes import Notes
 from tta.data.images import check_frame
-from tta.data.masks import IdTable, MaskFile, open_mask
 from tta.data.samples import IGNORE, Size
-from tta.errors import InputError
-from tta.progress import progress
+from tta.utils.errors import InputError
+from tta.utils.progress import progress
 
 SURVEYED = 16
 VOC_VOID = (224, 224, 192)  # The colour of the borders that Pascal VOC ignores.

@@ -3,21 +3,21 @@
 from functools import partial
 from pathlib import Path
 
-from tta.data.folders import (
+from tta.data.formats.base import Export, Format, Ids
+from tta.data.formats.class_tables import dataset_yamls, find_table, nearby, read_yaml
+from tta.data.formats.id_masks import VALUES
+from tta.data.formats.mask_encodings import MaskDecoder
+from tta.data.formats.pairing import (
     IMAGE_FOLDERS,
     MASK_SUFFIX,
     ImageFinder,
     beside_images,
     pair_by_name,
 )
-from tta.data.formats.base import Export, Format, Ids
-from tta.data.formats.class_tables import dataset_yamls, find_table, nearby, read_yaml
-from tta.data.formats.mask_encodings import MaskDecoder
-from tta.data.masks import VALUES
 from tta.data.names import ClassIndex
 from tta.data.samples import IGNORE, Sample
 from tta.data.walk import list_files
-from tta.errors import InputError
+from tta.utils.errors import InputError
 
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 FOLDERS = ("SegmentationClass", "masks", "labels", "annotations")

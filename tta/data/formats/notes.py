@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from tta.errors import some
+from tta.utils.errors import some
 
 
 class Notes:

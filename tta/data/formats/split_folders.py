@@ -9,7 +9,7 @@ from functools import lru_cache
 from tta.data.formats.notes import Notes
 from tta.data.samples import Fault, Sample
 from tta.data.splits import content_key
-from tta.errors import InputError, some
+from tta.utils.errors import InputError, some
 
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from tta.data.folders import pair_by_name
 from tta.data.formats.annotations import (
     IGNORE_FLAGS,
     ROTATED,
@@ -16,14 +15,15 @@ from tta.data.formats.annotations import (
 )
 from tta.data.formats.base import Export, Format, Ids, in_name_order
 from tta.data.formats.notes import Notes
+from tta.data.formats.objects import number
+from tta.data.formats.pairing import pair_by_name
 from tta.data.formats.shapes import rectangle
 from tta.data.formats.xml_files import is_true, read_xml
 from tta.data.names import ClassIndex
-from tta.data.objects import number
 from tta.data.samples import Boxes, Sample, Size
-from tta.errors import InputError
-from tta.files import MAX_IMAGE_LABEL_BYTES
-from tta.progress import progress
+from tta.utils.errors import InputError
+from tta.utils.files import MAX_IMAGE_LABEL_BYTES
+from tta.utils.progress import progress
 
 SIDES = ("xmin", "ymin", "xmax", "ymax")
 # What each tool's files add to the four sides. VOC's own are the first and last pixel, from 1.

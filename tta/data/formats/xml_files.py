@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from tta.errors import InputError
-from tta.files import read_bytes
+from tta.utils.errors import InputError
+from tta.utils.files import read_bytes
 
 
 def read_xml(path: Path, limit: int, top: str, format_name: str) -> Element:

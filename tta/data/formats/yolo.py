@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tta.data.folders import Pair, beside_images, pair_by_name
 from tta.data.formats.annotations import KEYPOINTS, Annotation, LabelledImage, to_samples
 from tta.data.formats.base import Export, Format, Ids
 from tta.data.formats.class_tables import dataset_yamls, find_table, nearby, read_yaml
+from tta.data.formats.objects import number
+from tta.data.formats.pairing import Pair, beside_images, pair_by_name
 from tta.data.formats.shapes import Rectangle, Shape, polygon
 from tta.data.formats.split_folders import split_named, split_of
 from tta.data.names import ClassIndex
-from tta.data.objects import number
 from tta.data.samples import Fault, Sample
-from tta.errors import InputError, some
-from tta.files import MAX_IMAGE_LABEL_BYTES, read_text
-from tta.progress import progress
+from tta.utils.errors import InputError, some
+from tta.utils.files import MAX_IMAGE_LABEL_BYTES, read_text
+from tta.utils.progress import progress
 
 # Label Studio's notes.json has the true ids, which its classes.txt may list in another order.
 NAMES_FILES = ("notes.json", "classes.txt", "obj.names", "_darknet.labels", "data.yaml")

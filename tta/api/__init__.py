@@ -1,0 +1,1 @@
+"""The Python interface. `tta` itself exports its names."""

@@ -1,0 +1,62 @@
+"""Turning the arguments of the Python interface into a session."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from tta.config.compose import architecture_of, compose, overridden
+from tta.config.instantiate import checked
+from tta.config.schema import SessionSettings
+from tta.data.pixels.raster import Range
+from tta.engine.session import Session
+from tta.methods.base import Method
+from tta.models.inspection.preprocessing import Preprocess
+from tta.models.load import wrap
+from tta.utils.errors import InputError, memory_advice
+from tta.utils.options import PixelBounds
+from tta.utils.randomness import RandomState
+
+
+@contextmanager
+def isolated(random: RandomState | int) -> Iterator[None]:
+    """With gradients whatever the caller's mode, and without touching its random state."""
+    state = RandomState(random) if isinstance(random, int) else random
+    with state, torch.inference_mode(False), memory_advice():
+        yield
+
+
+def checked_range(pixel_range: Any) -> Range | None:
+    return checked(PixelBounds | None, pixel_range, "pixel_range")
+
+
+def open_session(
+    model: nn.Module,
+    method: str | type[Method],
+    options: Mapping[str, Any] | None,
+    preprocess: Preprocess | None,
+    head: str | None,
+    device: str | torch.device | None,
+    **values: Any,
+) -> Session:
+    """Around a copy of `model`. `values` are other keys of `SessionSettings`, or None."""
+    weight = next(model.parameters(), None) if isinstance(model, nn.Module) else None
+    if weight is None:
+        raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
+    with isolated(0):
+        adapter = wrap(model, preprocess, head)
+        architecture = architecture_of(adapter.family, adapter.task)
+        values["device"] = str(device or weight.device)
+        config = compose(architecture, method if isinstance(method, str) else None, values)
+        if not isinstance(method, str):
+            config["method"] = {"name": method.__name__, "_target_": method}
+        config["method"] = overridden(config["method"], options or {})
+        session = Session(checked(SessionSettings, config, ""), adapter.task, isolated, "options")
+        if needed := sorted(set(session.method_class.uses) - {"guide"}):
+            raise InputError(
+                f"method={session.method_name} needs {' and '.join(needed)}. Run it with tta."
+            )
+        session.load(adapter, architecture["longest_side"])
+    return session

@@ -1,0 +1,100 @@
+"""`tta.adapt`: adapting once, on a pool of images."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from tta.api.arguments import checked_range, isolated, open_session
+from tta.api.report import Report, file_report
+from tta.config.instantiate import checked
+from tta.config.schema import Precision
+from tta.data.images import Images, pixel_range_of, skipped_warnings
+from tta.data.in_memory import require_indexable, samples_of
+from tta.data.pixels.raster import Range
+from tta.data.splits import DEFAULT_BUDGET, draw
+from tta.data.unlabelled import unlabelled_samples
+from tta.methods.base import Method
+from tta.models.inspection.preprocessing import Preprocess
+from tta.models.io.export import with_weights
+from tta.models.runtime.copying import M
+from tta.selection.verdict import Mode
+from tta.utils.options import Count
+
+
+def adapt(
+    model: M,
+    images: str | os.PathLike[str] | Sequence[Any] | Tensor | Dataset[Any],
+    method: str | type[Method] = "test",
+    *,
+    options: Mapping[str, Any] | None = None,
+    tuned_for: str = "auto",
+    budget: int = DEFAULT_BUDGET,
+    batch_size: int | None = None,
+    image_size: int | tuple[int, int] | None = None,
+    preprocess: Preprocess | None = None,
+    head: str | None = None,
+    pixel_range: Range | None = None,
+    guard: Mode = "enforce",
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    precision: Precision = "auto",
+) -> M:
+    """A copy of `model` that is adapted to unlabelled images. `report_of` tells how it went.
+
+    `images` is a folder, a `Dataset`, or a list of paths, PIL images, arrays or tensors, as they
+    are before any preprocessing. At most `budget` of them are read.
+    `options` change the method's defaults, such as `{"student.lr": 1e-5}`. `tuned_for` names the
+    architecture whose tuned defaults it takes, or is `"none"` for the published ones.
+    `preprocess` turns a PIL image into the model's input, and `head` names its class layer. Both
+    are only for models that do not tell.
+    `pixel_range` gives the values of black and white in images of over 8 bits.
+    """
+    start = time.perf_counter()
+    budget, bounds = checked(Count, budget, "budget"), checked_range(pixel_range)
+    items: Any = images
+    is_folder, notes = isinstance(images, str | os.PathLike), list[str]()
+    if is_folder:
+        items, notes = unlabelled_samples(Path(items).expanduser(), "images")
+    require_indexable(items, "images")
+    session = open_session(
+        model,
+        method,
+        options,
+        preprocess,
+        head,
+        device,
+        tuned_for=tuned_for,
+        batch_size=batch_size,
+        image_size=image_size,
+        guard=guard,
+        seed=seed,
+        precision=precision,
+    )
+    built = session.method()
+
+    positions = draw(len(items), budget, session.settings.seed)
+    samples = [items[n] for n in positions] if is_folder else samples_of(items, positions, bounds)
+    skipped: dict[str, str] = {}  # Only a folder's broken files are passed over.
+    drawn = Images(
+        samples,
+        session.resolution,
+        cache_bytes=0,
+        skipped=skipped if is_folder else None,
+        pixel_range=pixel_range_of(samples, bounds),
+    )
+    pool, history = session.read_pool(drawn), list[dict[str, float]]()
+    verdict = session.fit(built, pool, {}, history.append)
+    with isolated(0):
+        adapted = with_weights(model, built.model)
+
+    warnings = built.warnings + verdict.warnings + notes + skipped_warnings(skipped)
+    seconds, ranges = time.perf_counter() - start, drawn.pixel_range.used
+    report = Report(session.method_name, len(pool), seconds, verdict, warnings, history, ranges)
+    file_report(adapted, report)
+    return adapted

@@ -1,0 +1,170 @@
+"""`tta.Online`: adapting while predicting, a batch at a time."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+
+from tta.api.arguments import checked_range, isolated, open_session
+from tta.api.report import Report, file_report
+from tta.config.schema import Precision
+from tta.data.images import decode_sample, size_of
+from tta.data.in_memory import as_raster, require_indexable
+from tta.data.pixels.pixel_range import Extent, PixelRange
+from tta.data.pixels.raster import Range, Raster
+from tta.data.unlabelled import unlabelled_samples
+from tta.methods.online import OnlineMethod
+from tta.models.inspection.preprocessing import Preprocess
+from tta.models.io.export import with_weights
+from tta.models.runtime.copying import M
+from tta.selection.verdict import Mode, Verdict
+from tta.utils.errors import InputError
+from tta.utils.randomness import RandomState
+
+STATE_FORMAT = 1
+
+
+class Online(Generic[M]):
+    """Adapts a copy of `model` on each batch that it is called with, and predicts that batch.
+
+    The arguments are those of `adapt`. `batch_size` is the size that the batches will have.
+    Threads may share one: their calls take turns.
+    """
+
+    def __init__(
+        self,
+        model: M,
+        method: str | type[OnlineMethod] = "pstarc",
+        *,
+        options: Mapping[str, Any] | None = None,
+        tuned_for: str = "auto",
+        batch_size: int | None = None,
+        image_size: int | tuple[int, int] | None = None,
+        preprocess: Preprocess | None = None,
+        head: str | None = None,
+        pixel_range: Range | None = None,
+        guard: Mode = "enforce",
+        seed: int = 0,
+        device: str | torch.device | None = None,
+        precision: Precision = "auto",
+    ) -> None:
+        self._original, self._bounds = model, checked_range(pixel_range)
+        self._session = open_session(
+            model,
+            method,
+            options,
+            preprocess,
+            head,
+            device,
+            tuned_for=tuned_for,
+            batch_size=batch_size,
+            image_size=image_size,
+            guard=guard,
+            seed=seed,
+            precision=precision,
+        )
+        self._seed, self._lock = self._session.settings.seed, threading.RLock()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every batch so far."""
+        random = RandomState(self._seed)
+        with self._lock, isolated(random):
+            self._stream = self._session.stream()
+            self._random = random.generator().get_state()
+            self._pixel_range = PixelRange(self._bounds, in_parallel=False)
+            self._images, self._seconds = 0, 0.0
+
+    def __call__(self, images: Sequence[Any] | Tensor) -> Any:
+        """A classifier's `(N, classes)` logits, or a list with an entry for each image.
+
+        A segmenter's entry is an `(H, W)` mask. A detector's has `boxes` as xyxy pixels, `scores`
+        and the model's own `labels`. Both are for the image's original size.
+        """
+        session = self._session
+        with self._lock:
+            start = time.perf_counter()
+            originals = self._read(images)
+            # Only the CPU's generator is saved, so a GPU's starts from the stream's position.
+            random = RandomState(self._seed + self._images)
+            random.generator().set_state(self._random)
+            with isolated(random):
+                rows = self._stream.step([session.resolution.apply(i) for i in originals])
+            self._random = random.generator().get_state()
+            self._images += len(originals)
+            self._seconds += time.perf_counter() - start
+        sizes = [size_of(image) for image in originals]
+        labels = map(session.model.decode, rows.split(), sizes)
+        return session.task.to_python(rows.logits, labels, sizes, session.model.first_label)
+
+    def _read(self, images: Any) -> list[Tensor]:
+        rasters: list[Raster]
+        if isinstance(images, str | os.PathLike):
+            samples, _ = unlabelled_samples(Path(images).expanduser(), "images")
+            rasters = [decode_sample(sample) for sample in samples]
+        else:
+            require_indexable(images, "images")
+            rasters = [as_raster(images[n], self._bounds) for n in range(len(images))]
+        if any(raster.is_deep for raster in rasters):
+            self._pixel_range.survey(rasters)
+        return [self._pixel_range.to_rgb(raster) for raster in rasters]
+
+    def model(self) -> M:
+        """A frozen copy of the model as it is now, in the class that it came in."""
+        with self._lock, isolated(self._seed):
+            method, verdict = self._stream.frozen()
+            adapted = with_weights(self._original, method.model)
+            file_report(adapted, self._report(verdict))
+        return adapted
+
+    @property
+    def report(self) -> Report:
+        with self._lock:
+            return self._report(self._stream.verdict)
+
+    def _report(self, verdict: Verdict) -> Report:
+        warnings = self._stream.method.warnings + verdict.warnings
+        name, ranges = self._session.method_name, dict(self._pixel_range.used)
+        return Report(name, self._images, self._seconds, verdict, warnings, pixel_range=ranges)
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that is needed to go on from here, for `torch.save`. It holds recent images."""
+        with self._lock:
+            extents = self._pixel_range.extents
+            return {
+                "format": STATE_FORMAT,
+                **self._identity(),
+                "images": self._images,
+                "seconds": self._seconds,
+                "random": self._random,
+                "pixel_extents": {kind: astuple(extent) for kind, extent in extents.items()},
+                "stream": self._stream.state_dict(),
+            }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """A state that does not fit changes nothing."""
+        if state.get("format", 0) > STATE_FORMAT:
+            raise InputError("This state was saved by a newer tta-lab. Upgrade to load it.")
+        if any(state.get(key) != value for key, value in self._identity().items()):
+            raise InputError(
+                f"This is no state of method={self._session.method_name} on this network. "
+                "Make Online with the model and method that it was saved from."
+            )
+        with self._lock, isolated(self._seed):
+            stream = self._session.stream()
+            stream.load_state_dict(state["stream"])
+            self._stream, self._random = stream, state["random"].cpu()
+            self._images, self._seconds = state["images"], state["seconds"]
+            self._pixel_range = PixelRange(self._bounds, in_parallel=False)
+            for kind, extent in state.get("pixel_extents", {}).items():
+                self._pixel_range.extents[kind] = Extent(*extent)
+
+    def _identity(self) -> dict[str, Any]:
+        shapes = [list(weight.shape) for weight in self._session.model.parameters()]
+        return {"method": self._session.method_name, "shapes": shapes}

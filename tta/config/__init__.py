@@ -1,0 +1,1 @@
+"""Options: composing, checking and building from them."""

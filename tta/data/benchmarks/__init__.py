@@ -1,0 +1,1 @@
+"""Public datasets, each in its makers' layout."""

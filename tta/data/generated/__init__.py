@@ -1,0 +1,1 @@
+"""Drawn street scenes, for runs that download nothing."""

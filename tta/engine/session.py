@@ -1,0 +1,94 @@
+"""A method on a model. The command line and the Python interface both adapt through this."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from tta.config.instantiate import prepare
+from tta.config.schema import SessionSettings
+from tta.data.images import Images, Resolution
+from tta.methods.base import Method
+from tta.methods.online import OnlineMethod
+from tta.models.adapter import Adapter
+from tta.models.capabilities import HasCoarseRows
+from tta.models.runtime.placement import place
+from tta.models.runtime.precision import choose_device, choose_dtype
+from tta.selection.rollback import GuardedStream, fit_guarded
+from tta.selection.verdict import Mode, Verdict
+from tta.tasks import task_named
+from tta.utils.errors import InputError
+from tta.utils.progress import progress
+
+Seeding = Callable[[int], AbstractContextManager[Any]]
+Record = Callable[[dict[str, float]], None]
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """For a process of our own. It draws what `RandomState` does, and costs less."""
+    torch.manual_seed(seed)
+    yield
+
+
+class Session:
+    """The options are checked at once. The model, which may be slow to get, comes with `load`."""
+
+    model: Adapter
+    resolution: Resolution
+
+    def __init__(
+        self, settings: SessionSettings, task: str, seeding: Seeding, option_name: str = "method"
+    ) -> None:
+        """`option_name` is what messages call the method's options."""
+        self.settings, self.task, self.seeding = settings, task_named(task), seeding
+        self.build = prepare(settings.method, option_name)
+        self.method_class = cast(type[Method], self.build.func)
+        self.method_name: str = settings.method["name"]
+        self.method_class.require_task(self.task, self.method_name)
+        self.device = choose_device(settings.device)
+        self.dtype = choose_dtype(settings.precision, self.device)
+        self.guard: Mode = "enforce" if settings.guard == "auto" else settings.guard
+
+    def load(self, model: Adapter, longest_side: int | None) -> None:
+        self.resolution = model.resolution(self.settings.image_size, longest_side)
+        self.model = place(model, self.device, self.dtype)
+
+    def method(self) -> Method:
+        """It adapts `self.model` itself."""
+        with self.seeding(self.settings.seed):
+            return self.build(model=self.model, batch_size=self.settings.batch_size)
+
+    def read_pool(self, images: Images) -> list[Tensor]:
+        pool: list[Tensor] = []
+        batches = torch.arange(len(images)).split(self.settings.batch_size)
+        with self.seeding(self.settings.seed):  # A user's Dataset may draw random numbers.
+            for batch in progress(batches, "Reading", unit="batch"):
+                pool += images.readable(batch.tolist()).values()
+        images.require_any(pool)
+        return pool
+
+    def fit(
+        self, method: Method, pool: Any, resources: Mapping[str, Any], record: Record
+    ) -> Verdict:
+        """Afterwards `method.model` is the model to use."""
+        with self.seeding(self.settings.seed):
+            return fit_guarded(method, pool, resources, self.guard, record)
+
+    def stream(
+        self, resources: Callable[[Method], Mapping[str, Any]] = lambda method: {}
+    ) -> GuardedStream:
+        """A new method on a new copy of the model, so that no earlier state survives."""
+        if not issubclass(self.method_class, OnlineMethod):
+            raise InputError(f"method={self.method_name} needs a whole pool. Use tta.adapt().")
+        if isinstance(self.model, HasCoarseRows):
+            self.model.use_fine_rows()
+
+        def start(model: Adapter) -> OnlineMethod:
+            method = self.build(model=model, batch_size=self.settings.batch_size)
+            method.start(**resources(method))
+            return method
+
+        return GuardedStream(self.model, start, self.guard)

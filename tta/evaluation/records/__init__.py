@@ -1,0 +1,1 @@
+"""The files that reports are built from."""

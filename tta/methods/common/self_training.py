@@ -1,0 +1,132 @@
+"""TeST's stage 2: a frozen teacher labels the pool once, and a student learns from it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+from torchvision.transforms.v2.functional import equalize
+
+from tta.data.transforms import Photometric, Scales, coin, uniform
+from tta.methods.base import Epochs, Method, Schedule, trainable
+from tta.methods.common.bn_adapt import SHIFT_IMAGES, Alignment, shift_of
+from tta.methods.common.distillation import (
+    distillation_losses,
+    pseudo_labels,
+    rebalance,
+    scaled_view,
+)
+from tta.methods.common.illumination import Relighting
+from tta.methods.common.optim import Descent, Losses
+from tta.models import norms
+from tta.models.adapter import Adapter
+from tta.models.rows import Rows
+from tta.utils.batches import in_order
+from tta.utils.options import Fraction
+
+NO_SHIFT = (
+    "No shift was measured, so the model is unchanged. The option {}.ramp=null adapts anyway."
+)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    scales: Annotated[Sequence[PositiveFloat], Field(min_length=1)]
+    equalize: bool
+    balance: NonNegativeFloat
+
+
+@dataclass(frozen=True)
+class StudentStage:
+    epochs: PositiveInt
+    lr: PositiveFloat
+    strong: Photometric
+    flip: bool
+    scales: Scales
+    entropy_weight: NonNegativeFloat
+    box_weight: NonNegativeFloat
+    detection_weight: NonNegativeFloat
+
+
+@dataclass(eq=False, kw_only=True)
+class SelfTraining(Method):
+    alignment: Alignment
+    relighting: Relighting | None
+    labelling: Labelling
+    student: StudentStage
+    frozen: Fraction
+    anneal: bool
+    batch_statistics: bool
+
+    def align(self, images: Sequence[Tensor]) -> dict[str, float]:
+        """A pool that shows no shift has a severity of 0, and nothing is to be trained on it."""
+        is_frozen = not norms.has_tracked_statistics(self.model)
+        step = self.relighting if self.relighting and is_frozen else self.alignment
+        values = step.apply(self.model, images, self.batch_size)
+        if not values["alignment/severity"]:
+            self.notes.append(
+                NO_SHIFT.format("relighting" if step is self.relighting else "alignment")
+            )
+        return values
+
+    def second_voter(self, images: Sequence[Tensor]) -> Adapter | None:
+        """A copy of the source model, if equalised images lie closer to its statistics."""
+        if not (self.labelling.equalize and norms.has_tracked_statistics(self.model)):
+            return None
+        equalized = [equalize(image) for image in images[:SHIFT_IMAGES]]
+        before, after = (
+            shift_of(self.model, pool, self.batch_size) for pool in (images, equalized)
+        )
+        return deepcopy(self.model) if after < before else None
+
+    def label(
+        self, teacher: Adapter, source: Adapter | None, images: Sequence[Tensor], severity: float
+    ) -> list[Rows]:
+        """Run the frozen teacher over the pool, once.
+
+        If the `source` model is given, its view of the equalised images counts as much.
+        """
+        labels = []
+        for batch in in_order(images, self.batch_size, "Pseudo-labels"):
+            voters = [(teacher, batch)]
+            if source is not None:
+                voters.append((source, [equalize(image) for image in batch]))
+            labels += pseudo_labels(voters, self.labelling.scales).split()
+        return rebalance(labels, self.labelling.balance * severity)
+
+    def train_student(
+        self, labels: Sequence[Rows], images: Sequence[Tensor], severity: float
+    ) -> Epochs:
+        stage = self.student
+
+        def losses(batch: list[int]) -> Losses:
+            scale, views, targets = uniform(stage.scales), [], []
+            for index in batch:
+                view = stage.strong(scaled_view(images[index], scale))
+                flipped = stage.flip and coin()
+                views.append(view.flip(-1) if flipped else view)
+                targets.append(labels[index].mirror() if flipped else labels[index])
+            return self.distil(views, Rows.join(targets))
+
+        descent = Descent("student", self.model, trainable(self.model, self.model, self.frozen))
+        schedule = Schedule(stage.epochs, stage.lr * severity, self.anneal)
+        with self.norm_mode(self.model, images):
+            yield from self.descend(descent, losses, images, schedule)
+
+    def distil(self, views: Sequence[Tensor], teacher: Rows) -> Losses:
+        stage = self.student
+        weights = stage.entropy_weight, stage.box_weight, stage.detection_weight
+        return distillation_losses(self.model(views, like=teacher), teacher, *weights)
+
+    @contextmanager
+    def norm_mode(self, model: Adapter, images: Sequence[Tensor]) -> Iterator[None]:
+        """A model that trains on batch statistics predicts with those of the whole pool."""
+        if not self.batch_statistics:
+            yield
+            return
+        with norms.batch_statistics(model):
+            yield
+        norms.blend_statistics(model, in_order(images, self.batch_size, "Statistics"), strength=1)

@@ -1,0 +1,1 @@
+"""Finding out what an unknown network takes and gives."""

@@ -1,0 +1,1 @@
+"""How a model runs: batches, device and precision."""

@@ -1,0 +1,25 @@
+"""Getting a model ready to run on a device."""
+
+from typing import TypeVar
+
+import torch
+
+from tta.models.adapter import Adapter
+from tta.models.runtime.cpu_ops import use_cpu_ops
+from tta.models.runtime.precision import set_precision
+
+A = TypeVar("A", bound=Adapter)
+
+
+def place(model: A, device: torch.device, dtype: torch.dtype) -> A:
+    """Move to a device, in its memory layout, and run the heavy parts in `dtype`. Call it once."""
+    model.network.to(device)  # Only this tells mmsegmentation's preprocessor the device.
+    model.to(device, memory_format=model.layout)  # type: ignore[call-overload]
+    model.dtype = dtype
+    if device.type == "cpu":
+        use_cpu_ops(model.network)
+    if dtype != torch.float32:
+        for module in model.heavy_modules():
+            set_precision(module, device.type, dtype, reduced=True)
+        set_precision(model.class_layer(), device.type, dtype, reduced=False)
+    return model

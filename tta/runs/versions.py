@@ -1,0 +1,51 @@
+"""Which code and which hub models a result came from."""
+
+import inspect
+import pkgutil
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tta.utils.files import file_digest, fingerprint
+
+LIBRARIES = ("torch", "torchvision", "transformers", "timm")
+PACKAGE = Path(__file__).parents[1]
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+@cache
+def _package_digests() -> list[str]:
+    """Reports are left out: a new figure changes no score."""
+    files = sorted(PACKAGE.rglob("*.py"))
+    return [file_digest(file) for file in files if not file.is_relative_to(PACKAGE / "report")]
+
+
+def _targets(options: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in options.items():
+        if key == "_target_":
+            yield value
+        elif isinstance(value, Mapping):
+            yield from _targets(value)
+
+
+def code_digest(options: Mapping[str, Any]) -> str:
+    """Of this package, its libraries' versions, and the user's modules that `options` name."""
+    custom = [name for name in _targets(options) if not name.startswith("tta.")]
+    sources = [inspect.getsourcefile(pkgutil.resolve_name(name)) for name in custom]
+    files = [Path(source) for source in sources if source and Path(source).is_file()]
+    return fingerprint([_package_digests(), library_versions(), list(map(file_digest, files))])
+
+
+def hub_revision(name: str) -> str | None:
+    """The commit that loading `name` would give. None if it is no model on the hub."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except (OSError, ValueError):  # Loading the model says why.
+        return None

@@ -1,0 +1,21 @@
+"""Walking over a set of images in batches, with progress."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from torch import Tensor
+
+from tta.utils.progress import progress
+
+
+class ImageSet(Protocol):
+    """`(3, H, W)` uint8 RGB images by index. A list will do."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Tensor: ...
+
+
+def in_order(images: ImageSet, batch_size: int, title: str) -> Iterator[list[Tensor]]:
+    for start in progress(range(0, len(images), batch_size), title, unit="batch"):
+        yield [images[index] for index in range(start, min(start + batch_size, len(images)))]
