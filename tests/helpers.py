@@ -45,6 +45,11 @@ TINY = {
     "detr": ["architecture=detr", _SCRATCH, _TRANSFORMER],
     "deformable_detr": ["architecture=deformable_detr", _SCRATCH, _TRANSFORMER],
     "two_stage": ["architecture=deformable_detr_small", _SCRATCH],
+    "retinanet": [
+        "architecture=retinanet",
+        _SCRATCH,
+        "architecture.model={channels:16,min_score:0}",
+    ],
     "resnet": ["dataset=pacs", _SCRATCH, "architecture.model.bottleneck=16"],
 }
 QUICK = [
@@ -93,6 +98,9 @@ def _tiny_model(name, classes):
     for parameter in model.parameters():
         if not parameter.any():  # Layers that start at zero would block gradients.
             parameter.data.normal_(0, 0.02)
+    if name == "retinanet":  # Its head starts so faint that every anchor gets the same scores.
+        for parameter in model.network.head.parameters():
+            parameter.data *= 10 if parameter.ndim == 4 else 1
     for layer in batch_norms(model).values():
         layer.num_batches_tracked += 1  # As after training.
     return place(model, torch.device("cpu"), torch.float32), torch.get_rng_state()

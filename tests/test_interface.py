@@ -155,7 +155,7 @@ def test_unsupported_models_are_refused_by_name():
     detection, small = torchvision.models.detection, {"num_hidden_layers": 1, "hidden_size": 12}
     backbone = networks.faster_rcnn(None).backbone
     yolos = transformers.YolosForObjectDetection(transformers.YolosConfig(**small))
-    for model in (detection.RetinaNet(backbone, 3), detection.MaskRCNN(backbone, 3), yolos):
+    for model in (detection.FCOS(backbone, 3), detection.MaskRCNN(backbone, 3), yolos):
         with pytest.raises(tta.InputError, match=f"{type(model).__name__} is a detector that"):
             tta.adapt(model, IMAGES)
     with pytest.raises(tta.InputError, match="returns probabilities"):

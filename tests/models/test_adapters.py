@@ -3,9 +3,11 @@
 import pytest
 import torch
 import transformers
+from torchvision.ops import box_area
 
 from tests.helpers import CLASSES, TINY, changed, label_for, random_images, tiny_model, weights
 from tta.data.samples import IGNORE, Boxes, Category
+from tta.models.load import wrap
 from tta.models.rows import Rows
 from tta.models.runtime.placement import place
 
@@ -37,6 +39,8 @@ def test_pairing_follows_the_order_of_the_given_rows(model):
 
 @torch.no_grad()
 def test_class_weights_turn_features_into_logits_in_paired_rows_too(model):
+    if model.family == "retinanet":
+        pytest.skip("each anchor shape has weights of its own, and the head gives their mean")
     images = random_images(2)
     rows = model(images)
     for some in (rows, model(images, like=rows[rows.sample(3)])):
@@ -82,6 +86,20 @@ def test_faster_rcnn_equals_torchvision():
     assert len(found) > 10
     assert torch.equal(found.labels + 1, expected["labels"])
     torch.testing.assert_close(found.pixels((100, 70)), expected["boxes"], atol=0.01, rtol=0)
+
+
+@torch.no_grad()
+def test_retinanet_equals_torchvision():
+    network, images = tiny_model("retinanet").network, random_images(1, 70, 100)
+    network.transform.min_size, network.transform.max_size = (70,), 100
+    model = wrap(network, None, None)
+    network.score_thresh = model.min_score = 0.022
+    expected = network([images[0] / 255])[0]
+    has_area = box_area(expected["boxes"]) > 0  # torchvision keeps boxes outside of the image.
+    found = model.decode(next(model.predict(images)), (100, 70))
+    assert len(found) > 10 and torch.equal(found.labels, expected["labels"][has_area])
+    boxes = found.pixels((100, 70))
+    torch.testing.assert_close(boxes, expected["boxes"][has_area], atol=0.01, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["detr", "deformable_detr"])

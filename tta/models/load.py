@@ -55,6 +55,7 @@ class Family:
 DETR_CLASSES = ("DetrForObjectDetection", "DeformableDetrForObjectDetection")
 FAMILIES = (  # The first that accepts a network wraps it.
     Family("faster_rcnn", _is_faster_rcnn, "torchvision's Faster R-CNN"),
+    Family("retinanet", _is("torchvision", "RetinaNet"), "torchvision's RetinaNet"),
     Family("detectron", _is("detectron2", "GeneralizedRCNN"), "detectron2's Faster R-CNN"),
     Family("detr", _is("transformers", *DETR_CLASSES), "DETR and Deformable DETR", True),
     Family("mmsegmentation", _is("mmseg")),
