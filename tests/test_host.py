@@ -95,3 +95,32 @@ def test_freed_memory_still_goes_back_to_the_system():
 
 def test_the_public_names_are_listed():
     assert {"adapt", "Online", "report_of", "InputError"} <= set(dir(tta))
+
+
+def repeats_a_draw():
+    state = torch.get_rng_state()
+    first = torch.rand(3)
+    torch.set_rng_state(state)
+    return first.equal(torch.rand(3))
+
+
+def test_a_user_s_dataset_and_method_may_control_the_global_generator():
+    class Paired(torch.utils.data.Dataset):
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            repeats.append(repeats_a_draw())
+            return BATCHES[0][index]
+
+    class Mine(tta.OnlineMethod):
+        def step(self, images):
+            repeats.append(repeats_a_draw())
+            return self.model(images).detach()
+
+    repeats, model = [], plain_classifier()
+    before = torch.get_rng_state()
+    tta.adapt(model, Paired(), "norm", preprocess=PREPROCESS)
+    tta.adapt(model, BATCHES[0], Mine, preprocess=PREPROCESS)
+    tta.Online(model, Mine, preprocess=PREPROCESS)(BATCHES[0])
+    assert repeats == [True] * 6 and torch.get_rng_state().equal(before)

@@ -119,11 +119,31 @@ def test_evaluate_gives_the_shell_s_scores_for_a_folder_and_for_pairs(tmp_path):
     assert 0 < expected["accuracy"] < 100
     by_name = [(path, path.parent.name) for path in folder.glob("*/*")]
     by_number = [(path, ["car", "person", "bus"].index(name)) for path, name in by_name]
-    for labelled in (folder, torchvision.datasets.ImageFolder(folder), by_name, by_number):
+    numbered = torchvision.datasets.ImageFolder(folder)
+    halves = torch.utils.data.ConcatDataset(torch.utils.data.random_split(numbered, [0.5, 0.5]))
+    renumbered = torchvision.datasets.ImageFolder(folder, target_transform=[2, 0, 1].__getitem__)
+    for labelled in (folder, numbered, halves, renumbered, by_name, by_number):
         scores = tta.evaluate(model, labelled, precision="fp32")
         assert scores["accuracy_per_class"] == expected["accuracy_per_class"]
     with pytest.raises(tta.InputError, match=r"Rename its classes with class_names="):
         tta.evaluate(model, folder, class_names=["a", "b", "c"])
+    with pytest.raises(tta.InputError, match="must be a list"):
+        tta.evaluate(model, folder, class_names={"bus": 2, "car": 0, "person": 1})
+
+
+def test_a_model_without_names_has_a_folder_s_order_unless_that_is_ambiguous(tmp_path):
+    def accuracy(labelled, **more):
+        return tta.evaluate(model, labelled, preprocess=networks.PREPROCESS, **more)["accuracy"]
+
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 11))
+    model[1].bias.data[2] = 1e3
+    for name, classes in (("words", "abcdefghijk"), ("numbers", list(map(str, range(11))))):
+        class_tree(tmp_path, [name], classes, 14)
+    assert accuracy(tmp_path / "words") == pytest.approx(100 * 2 / 14)
+    for labelled in (tmp_path / "numbers", torchvision.datasets.ImageFolder(tmp_path / "numbers")):
+        with pytest.raises(tta.InputError, match="could be the model's numbers"):
+            accuracy(labelled)
+        assert accuracy(labelled, class_names=range(11)) == pytest.approx(100 * 2 / 14)
 
 
 @pytest.mark.parametrize("make", [networks.faster_rcnn, networks.segformer])
@@ -163,6 +183,7 @@ def test_evaluate_finds_an_export_s_format(tmp_path):
         (networks.vit, 0.5, "name or number"),
         (networks.segformer, np.zeros((8, 8), int), "for a 8x8 image"),
         (networks.segformer, np.full((32, 40), 7), "holds the value 7"),
+        (networks.segformer, np.tile([0, 255], (32, 20)), "foreground has no pixels"),
         (networks.segformer, Image.new("RGB", (40, 32)), r"must be \(H, W\)"),
         (networks.faster_rcnn, {"boxes": [[0, 0, 9, 9]], "labels": [0]}, "are 1 to 3"),
         (networks.faster_rcnn, {"boxes": [[9, 0, 1, 9]], "labels": [1]}, "ends before it starts"),
@@ -172,3 +193,20 @@ def test_evaluate_finds_an_export_s_format(tmp_path):
 def test_a_wrong_label_is_named(make, label, message, tmp_path):
     with pytest.raises(tta.InputError, match=message):
         tta.evaluate(make(tmp_path), [(save_image(tmp_path / "a.png"), label)])
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ({"name": "a"}, "has no _target_"),
+        ({"name": "a", "_target_": "tta.methods.eta.ETA"}, "missing a required .*'lr'"),
+        ({"name": "a", "_target_": "tta.data.samples.Category"}, "subclass of tta.Method"),
+    ],
+)
+def test_a_faulty_method_file_is_named(method, message, tmp_path):
+    networks.vit(tmp_path / "model")
+    save_image(tmp_path / "photos/a.png")
+    given = "dataset=folder", f"dataset.images={tmp_path / 'photos'}", "logger=none"
+    config = compose(*given, "architecture=transformers_classifier", f"checkpoint={tmp_path}/model")
+    with pytest.raises(tta.InputError, match=message):
+        experiment.run(config | {"method": method}, tmp_path / "run")

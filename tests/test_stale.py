@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
@@ -12,6 +14,8 @@ from tests import networks
 from tests.helpers import QUICK, TINY, class_tree, compose, save_image
 from tta.config.instantiate import checked
 from tta.config.schema import Settings
+from tta.data.custom import custom_data
+from tta.data.samples import Category
 from tta.report.build import build_report
 from tta.report.loggers import Logger
 from tta.runs import experiment, versions
@@ -169,3 +173,31 @@ def test_an_empty_record_stops_neither_the_report_nor_the_sweep(config, tmp_path
     assert (f"{name} cannot be read" in page) == (name != "details.json")
     assert run_job(config, sweep / "job0", sweep)["adapted"] == first["adapted"]
     assert (sweep / "job0/.earlier-1/adapted.safetensors").exists() == (name == "result.json")
+
+
+def test_the_shared_source_scores_follow_the_checkpoint_s_class_names(config, tmp_path):
+    networks.constant_classifier(model := tmp_path / "constant", ["car", "bus"], [1.0, 0.0])
+    config |= {"checkpoint": str(model), "method": compose("method=source")["method"]}
+    first = run_job(config, tmp_path / "sweep/job", tmp_path / "sweep")
+    settings = json.loads((model / "config.json").read_text())
+    settings["id2label"] = {"0": "bus", "1": "car"}
+    (model / "config.json").write_text(json.dumps(settings))
+    second = run_job(config, tmp_path / "sweep/job", tmp_path / "sweep")
+    assert first["source"] != second["source"] == second["adapted"]
+
+
+def flipped_folders(with_source, images: Path, flip: bool):
+    benchmark = custom_data(True, "class_folders", images, None, None, None, images, None, 0)
+    source = [replace(s, label=Category(s.label.index ^ flip)) for s in benchmark.source]
+    return replace(benchmark, source=source, scored=[replace(s, scene=images) for s in source])
+
+
+def test_the_source_model_follows_the_options_of_a_user_s_dataset(tmp_path):
+    class_tree(tmp_path, ["images"], ["cat", "dog"], 4)
+    config, models = compose(*TINY["resnet"], *QUICK[2:], "method=source"), set()
+    for flip in (False, True):
+        dataset = {"name": "mine", "task": "classification", "images": str(tmp_path / "images")}
+        dataset |= {"_target_": f"{__name__}.flipped_folders", "flip": flip}
+        result = experiment.run(config | {"dataset": dataset}, tmp_path / f"run-{flip}")
+        models.add(result["source_model"])
+    assert len(models) == 2

@@ -23,7 +23,7 @@ SMALL = {"resnet_small": ((128, 128), 64), "faster_rcnn_small": ((320, 224), 4)}
 SMALL |= {"drn_a_18": ((240, 176), 4)}
 LARGE = {"resnet": ((224, 224), 64), "faster_rcnn": ((800, 608), 4), "drn": ((768, 384), 4)}
 LARGE |= {"deformable_detr_small": ((640, 480), 4), "detr": ((640, 480), 4)}
-# A model with random weights is sure of nothing and shows no shift, which would skip the work.
+# A model with random weights has no confidence and shows no shift, which would skip the work.
 EAGER = {"margin": 1, "redundancy": 1, "confidence": 0}
 
 

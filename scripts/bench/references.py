@@ -140,14 +140,14 @@ def supervised(
 
     @torch.no_grad()
     def score() -> None:
-        truth, found = [], []
+        targets, detections = [], []
         outputs = (output for batch in batches() for output in network.eval()(batch))
         for number, output in enumerate(outputs, 1):
             xyxy = output["boxes"].cpu() / torch.tensor(size * 2)
             boxes = label.detected(xyxy, output["labels"].cpu() - 1, output["scores"].cpu())
-            truth += coco_records(label, size, number, range(len(CLASSES)))
-            found += coco_records(boxes, size, number, range(len(CLASSES)))
-        average_precision(truth, found, dict(enumerate(CLASSES)))
+            targets += coco_records(label, size, number, range(len(CLASSES)))
+            detections += coco_records(boxes, size, number, range(len(CLASSES)))
+        average_precision(targets, detections, dict(enumerate(CLASSES)))
 
     return Work(epoch if trains else score, len(paths))
 

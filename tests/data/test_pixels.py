@@ -253,6 +253,9 @@ def test_python_reads_deep_files_arrays_and_tensors_alike(camera, tmp_path):
         adapted = adapt(images)
         assert not changed(expected, weights(adapted))
         assert tta.report_of(adapted).pixel_range == {"uint16": (0, 4095)}
+    for seed in range(3):
+        one = adapt(tmp_path / "deep", budget=1, seed=seed)
+        assert tta.report_of(one).pixel_range == {"uint16": (0, 4095)}
     assert not changed(expected, weights(adapt(tensors.float(), pixel_range=(0, 4095))))
 
 
@@ -266,3 +269,24 @@ def test_a_stream_remembers_its_range(camera):
     restored.load_state_dict(deep.state_dict())
     dark = levels(second, 8)
     assert restored([levels(dark / 255, 12)]).equal(stream()([dark]))
+
+
+@pytest.mark.parametrize(
+    ("values", "marker", "shown"), [(levels(RAMP, 12), 65535, 1), (RAMP.astype("f4"), -9999, 0)]
+)
+def test_a_dead_pixel_or_a_marker_sets_no_range(path, values, marker, shown):
+    values, picture = values.copy(), RAMP.copy()
+    values[3, 3], picture[3, 3] = marker, shown
+    tiff(path, values)
+    assert_shows(read_image(path), picture)
+
+
+def test_alpha_has_its_camera_s_depth_too(path):
+    path.write_bytes(png_encode(levels(np.dstack([COLOUR, RAMP > 0]), 12)))
+    assert_shows(read_image(path), np.where(RAMP[..., None] > 0, COLOUR, 1))
+
+
+def test_an_imagej_stack_without_pages_is_refused(path):
+    tifffile.imwrite(path, levels(np.stack([RAMP] * 5), 8), imagej=True, truncate=True)
+    with pytest.raises(InputError, match="ImageJ stack"):
+        read_image(path)

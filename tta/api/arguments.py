@@ -1,7 +1,8 @@
 """Turning the arguments of the Python interface into a session."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,14 +18,19 @@ from tta.models.inspection.preprocessing import Preprocess
 from tta.models.load import wrap
 from tta.utils.errors import InputError, memory_advice
 from tta.utils.options import PixelBounds
-from tta.utils.randomness import RandomState
+from tta.utils.randomness import RandomState, global_generator
 
 
 @contextmanager
-def isolated(random: RandomState | int) -> Iterator[None]:
-    """With gradients whatever the caller's mode, and without touching its random state."""
+def isolated(random: RandomState | int, method: type[Method] = Method) -> Iterator[None]:
+    """With gradients whatever the caller's mode, and with its random state as it was afterwards.
+
+    A user's own `method` may seed or fork torch's global generator, so it runs on that one.
+    """
     state = RandomState(random) if isinstance(random, int) else random
-    with state, torch.inference_mode(False), memory_advice():
+    is_custom = not method.__module__.startswith("tta.")
+    generator = global_generator() if is_custom else nullcontext()
+    with state, generator, torch.inference_mode(False), memory_advice():
         yield
 
 
@@ -45,6 +51,8 @@ def open_session(
     weight = next(model.parameters(), None) if isinstance(model, nn.Module) else None
     if weight is None:
         raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
+    if not isinstance(method, str | type):
+        raise InputError(f"method must be a name or a subclass of tta.Method, not {method!r}.")
     with isolated(0):
         adapter = wrap(model, preprocess, head)
         architecture = architecture_of(adapter.family, adapter.task)
@@ -53,7 +61,8 @@ def open_session(
         if not isinstance(method, str):
             config["method"] = {"name": method.__name__, "_target_": method}
         config["method"] = overridden(config["method"], options or {})
-        session = Session(checked(SessionSettings, config, ""), adapter.task, isolated, "options")
+        seeding = isolated if isinstance(method, str) else partial(isolated, method=method)
+        session = Session(checked(SessionSettings, config, ""), adapter.task, seeding, "options")
         if needed := sorted(set(session.method_class.uses) - {"guide"}):
             raise InputError(
                 f"method={session.method_name} needs {' and '.join(needed)}. Run it with tta."

@@ -86,7 +86,7 @@ def adapt(
         session.resolution,
         cache_bytes=0,
         skipped=skipped if is_folder else None,
-        pixel_range=pixel_range_of(samples, bounds),
+        pixel_range=pixel_range_of(items if is_folder else samples, bounds),
     )
     pool, history = session.read_pool(drawn), list[dict[str, float]]()
     verdict = session.fit(built, pool, {}, history.append)

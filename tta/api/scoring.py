@@ -2,34 +2,28 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from omegaconf import OmegaConf
 from torch import nn
 from torch.utils.data import Dataset
 
 from tta.api.arguments import checked_range, isolated, open_session
-from tta.config.compose import overridden
-from tta.config.files import read_choice
-from tta.config.instantiate import checked, instantiate
-from tta.config.schema import Dataset as DatasetSettings
+from tta.api.labelled import of_folder, of_pairs, takes_order
+from tta.config.instantiate import checked
 from tta.config.schema import Precision
-from tta.data.custom import FORMATS
-from tta.data.images import Images, pixel_range_of
-from tta.data.in_memory import require_indexable, samples_of
+from tta.data.images import Images, Resolution, pixel_range_of
+from tta.data.pixels.pixel_range import PixelRange
 from tta.data.pixels.raster import Range
-from tta.data.samples import Benchmark, Label, Size, require_no_faults
-from tta.engine.session import Session
+from tta.data.samples import Label, Sample
 from tta.evaluation import evaluator
 from tta.models.inspection.preprocessing import Preprocess
-from tta.tasks.class_mapping import require_classes
-from tta.utils.errors import InputError, suggest
+from tta.tasks.base import Task
+from tta.utils.errors import InputError
 from tta.utils.options import Name, Several
-
-LABEL_KEYS = ("label", "target", "mask")  # Where an item that is a dictionary holds its label.
 
 log = logging.getLogger(__name__)
 
@@ -68,96 +62,39 @@ def evaluate(
         precision=precision,
     )
     if class_names is not None:
+        if not isinstance(class_names, Sequence) or isinstance(class_names, str):
+            raise InputError("class_names must be a list, in the order of the model's outputs.")
         session.model.rename_classes(checked(Several[Name], list(class_names), "class_names"))
+    is_named = class_names is not None or not all(map(str.isdecimal, session.model.classes))
     if isinstance(labelled, str | os.PathLike):
-        benchmark = _of_folder(session, Path(labelled).expanduser(), dataset)
+        benchmark = of_folder(session, Path(labelled).expanduser(), dataset, is_named)
     elif dataset:
         raise InputError("dataset= says how to read a folder. Leave it out for pairs.")
     else:
-        benchmark = _of_pairs(session, labelled, bounds)
+        benchmark = of_pairs(session, labelled, bounds, is_named)
+    if not is_named and takes_order(benchmark.classes, session.model.classes, benchmark.ordered):
+        session.model.rename_classes(benchmark.classes)
     for note in benchmark.notes:
         log.warning(note)
     ranges = pixel_range_of(benchmark.scored, bounds)
-    images = Images(benchmark.scored, session.resolution, cache_bytes=0, pixel_range=ranges)
+    images = _CountedImages(session.task, benchmark.scored, session.resolution, ranges)
     with isolated(0):
         result = evaluator.evaluate(session.model, benchmark, images, session.settings.batch_size)
+    if problem := session.task.problem_with(images.counts, benchmark.classes):
+        raise InputError(problem)
     return result.scores
 
 
-def _of_pairs(session: Session, items: Any, bounds: Range | None) -> Benchmark:
-    """A label is in the model's own numbers or names."""
-    require_indexable(items, "labelled")
-    model, fetched = session.model, _FetchedOnce(items)
-    # ImageFolder numbers its own classes, which need not be the model's.
-    classes = list(getattr(items, "class_to_idx", ()))
-    if classes and not all(name.isdecimal() for name in model.classes):
-        _require_classes(classes, model.classes)
-    else:
-        classes = list(model.classes)
+class _CountedImages(Images):
+    """Counts the classes of the labels as they are read, so that each is read once."""
 
-    def label_of(position: int, size: Size) -> Label:
-        return session.task.from_python(fetched.take(position), size, classes, model.first_label)
+    def __init__(
+        self, task: Task[Any], samples: Sequence[Sample], size: Resolution, ranges: PixelRange
+    ) -> None:
+        super().__init__(samples, size, cache_bytes=0, pixel_range=ranges)
+        self.task, self.counts = task, Counter[int]()
 
-    samples = samples_of(fetched, range(len(items)), bounds, label_of)
-    return Benchmark(model.task, classes, [], [], samples)
-
-
-class _FetchedOnce:
-    """Keeps an item's label from when its image is read: a Dataset may draw a new view."""
-
-    def __init__(self, items: Any) -> None:
-        self.items, self.waiting = items, dict[int, Any]()
-
-    def __getitem__(self, position: int) -> Any:
-        item = self.items[position]
-        self.waiting[position] = _label_in(item)
-        return item
-
-    def take(self, position: int) -> Any:
-        return self.waiting.pop(position)
-
-
-def _label_in(item: Any) -> Any:
-    if isinstance(item, tuple | list) and len(item) == 2:
-        return item[1]
-    if isinstance(item, Mapping):
-        return next((item[key] for key in LABEL_KEYS if key in item), item)
-    raise InputError("Each labelled item must be an (image, label) pair, or a dictionary of both.")
-
-
-def _require_classes(wanted: Sequence[str], known: Sequence[str]) -> None:
-    require_classes(wanted, known, renaming="class_names=[...]")
-
-
-def _of_folder(
-    session: Session, folder: Path, dataset: str | Mapping[str, Any] | None
-) -> Benchmark:
-    if not folder.is_dir():
-        raise InputError(f"labelled={folder.absolute()} is not a folder.")
-    options = {"name": dataset} if isinstance(dataset, str) else dict(dataset or {})
-    if "name" in options:
-        return _read_export(session, folder, options)
-    readable, reasons = {}, []
-    for name, kind in FORMATS.items():
-        if session.task.name in kind.tasks:
-            try:
-                readable[name] = _read_export(session, folder, options | {"name": name})
-            except InputError as error:
-                reasons.append(f"\n  {name}: {error}")
-    if len(readable) > 1:
-        raise InputError(f"{folder} could be {' or '.join(readable)}. Say which, with dataset=.")
-    if not readable:
-        raise InputError(f"No format reads {folder} for {session.task.name}:{''.join(reasons)}")
-    return readable.popitem()[1]
-
-
-def _read_export(session: Session, folder: Path, options: Mapping[str, Any]) -> Benchmark:
-    if (name := options["name"]) not in FORMATS:
-        raise InputError(f"There is no dataset={name} for a folder. {suggest(name, FORMATS)}")
-    defaults: Any = OmegaConf.to_container(read_choice("dataset", name).dataset)
-    values = overridden(defaults, {**options, "images": folder, "pool_size": 0})
-    arguments = {key: v for key, v in values.items() if key not in DatasetSettings.model_fields}
-    benchmark = instantiate(arguments, "dataset", with_source=False, task=session.task.name)
-    require_no_faults(benchmark.scored)
-    _require_classes(benchmark.classes, session.model.classes)
-    return benchmark
+    def label(self, index: int) -> Label:
+        label = super().label(index)
+        self.counts += self.task.class_counts(label)
+        return label

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import (
@@ -13,6 +14,7 @@ from pydantic import (
 )
 
 from tta.utils.errors import InputError, suggest
+from tta.utils.files import file_digest
 
 
 def checked(kind: Any, value: Any, key: str) -> Any:
@@ -30,6 +32,8 @@ def checked(kind: Any, value: Any, key: str) -> Any:
 
 def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:
     """Bind the callable that `_target_` names to the other values, checked by its annotations."""
+    if "_target_" not in config:
+        raise InputError(f"{key} has no _target_. Name the class or function that it builds.")
     try:
         named = config["_target_"]
         target: Callable[..., Any] = named if callable(named) else pkgutil.resolve_name(named)
@@ -49,4 +53,25 @@ def prepare(config: Mapping[str, Any], key: str) -> partial[Any]:
 
 
 def instantiate(config: Mapping[str, Any], key: str = "", **arguments: Any) -> Any:
-    return prepare(config, key)(**arguments)
+    return build(prepare(config, key), key, **arguments)
+
+
+def build(prepared: partial[Any], key: str, **arguments: Any) -> Any:
+    try:
+        inspect.signature(prepared).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"The options of {key} are incomplete: {error}.") from error
+    return prepared(**arguments)
+
+
+def custom_code_digests(options: Mapping[str, Any]) -> list[str]:
+    """Of the files outside of this package that any `_target_` in `options` lies in."""
+    digests = []
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            digests += custom_code_digests(value)
+        elif key == "_target_" and not value.startswith("tta."):
+            module = inspect.getmodule(inspect.unwrap(pkgutil.resolve_name(value)))
+            if file := getattr(module, "__file__", None):
+                digests.append(file_digest(Path(file)))
+    return digests

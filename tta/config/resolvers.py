@@ -7,6 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from tta.config.files import choices, read_choice
+from tta.utils.errors import InputError
 
 MISSING = object()
 
@@ -22,8 +23,10 @@ def _as_node(value: Any) -> Any:
 
 def family(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     """Of values that a paper gives for several kinds of network, the one for this."""
-    key = next(key for key in (*_keys(_root_.architecture), "default") if key in values)
-    return _as_node(values[key])
+    for key in (*_keys(_root_.architecture), "default"):
+        if key in values:
+            return _as_node(values[key])
+    raise InputError(f"${{family:...}} has no value for {_root_.architecture.name}. Add a default.")
 
 
 def for_dataset(values: Mapping[str, Any], *, _root_: DictConfig) -> Any:

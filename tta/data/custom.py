@@ -17,7 +17,7 @@ from tta.data.formats.notes import Notes
 from tta.data.formats.split_folders import choose_target, pool_key, split_of
 from tta.data.formats.voc import Voc
 from tta.data.formats.yolo import Yolo
-from tta.data.names import ClassIndex, distinct, is_background, plain
+from tta.data.names import ClassIndex, distinct, is_background, normalised_name
 from tta.data.samples import IGNORE, Benchmark, TaskName
 from tta.data.splits import fixed_split
 from tta.utils.errors import InputError, some
@@ -93,7 +93,7 @@ def custom_data(
         source,
         pool,
         scored,
-        category_ids=_category_ids(index, parts[0].own_ids(ids[0])),
+        category_ids=_category_ids(index, parts[0].category_ids(ids[0])),
         ordered=bool(classes) or (kind.ordered and not _draws_shapes(parts[0])),
         facts={"class_tables": sorted(map(file_digest, set(export.tables)))},
         notes=notes,
@@ -157,5 +157,5 @@ def _class_index(
 
 def _category_ids(index: ClassIndex, ids: Ids) -> list[int | str]:
     """The target's own ids. A class that it lacks gets its name instead."""
-    own = {plain(name): key for key, name in reversed(list(ids.items()))}
-    return [own.get(plain(name), name) for name in index.names]
+    own = {normalised_name(name): key for key, name in reversed(list(ids.items()))}
+    return [own.get(normalised_name(name), name) for name in index.names]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence, Sized
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.utils.data import IterableDataset
 
 from tta.data.pixels.decoding import decode, raster_of
 from tta.data.pixels.raster import Range, Raster
 from tta.data.samples import Label, Sample, Size
 from tta.data.unlabelled import no_label
 from tta.utils.errors import InputError
+from tta.utils.randomness import global_generator
 
 IMAGE_KEYS = ("image", "img")  # Where an item that is a dictionary holds its image.
 
@@ -23,7 +26,7 @@ IMAGE_KEYS = ("image", "img")  # Where an item that is a dictionary holds its im
 def require_indexable(items: Any, argument: str) -> None:
     if isinstance(items, Tensor | np.ndarray) and items.ndim != 4:
         raise InputError(f"A batch of images has 4 dimensions, not {items.ndim}. Use [image].")
-    if isinstance(items, Mapping) or not (
+    if isinstance(items, Mapping | IterableDataset) or not (
         isinstance(items, Sized) and hasattr(items, "__getitem__")
     ):
         raise InputError(
@@ -43,7 +46,9 @@ def samples_of(
     """An item is fetched only when its pixels or its label are read."""
 
     def pixels(position: int) -> Raster:
-        return as_raster(items[position], pixel_range)
+        with nullcontext() if isinstance(items, list | tuple | Tensor) else global_generator():
+            item = items[position]
+        return as_raster(item, pixel_range)
 
     samples = []
     for position in positions:
@@ -61,7 +66,10 @@ def as_raster(item: Any, pixel_range: Range | None) -> Raster:
     if isinstance(item, str | os.PathLike):
         return decode(Path(item).expanduser())
     if isinstance(item, Image.Image):
-        return raster_of(item.copy())
+        try:
+            return raster_of(item.copy())
+        except OSError as error:  # Pillow decodes a file only now.
+            raise InputError(f"Cannot decode a PIL image: {error}.") from error
     array = _channels_last(item)
     if array.dtype.kind != "f" or pixel_range:
         return Raster.of(array)

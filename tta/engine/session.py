@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from tta.config.instantiate import prepare
+from tta.config.instantiate import build, prepare
 from tta.config.schema import SessionSettings
 from tta.data.images import Images, Resolution
 from tta.methods.base import Method
@@ -46,6 +46,8 @@ class Session:
         self.settings, self.task, self.seeding = settings, task_named(task), seeding
         self.build = prepare(settings.method, option_name)
         self.method_class = cast(type[Method], self.build.func)
+        if not (isinstance(self.method_class, type) and issubclass(self.method_class, Method)):
+            raise InputError(f"A method must be a subclass of tta.Method, not {self.build.func}.")
         self.method_name: str = settings.method["name"]
         self.method_class.require_task(self.task, self.method_name)
         self.device = choose_device(settings.device)
@@ -59,7 +61,10 @@ class Session:
     def method(self) -> Method:
         """It adapts `self.model` itself."""
         with self.seeding(self.settings.seed):
-            return self.build(model=self.model, batch_size=self.settings.batch_size)
+            return self._method_on(self.model)
+
+    def _method_on(self, model: Adapter) -> Any:
+        return build(self.build, self.method_name, model=model, batch_size=self.settings.batch_size)
 
     def read_pool(self, images: Images) -> list[Tensor]:
         pool: list[Tensor] = []
@@ -87,7 +92,7 @@ class Session:
             self.model.use_fine_rows()
 
         def start(model: Adapter) -> OnlineMethod:
-            method = self.build(model=model, batch_size=self.settings.batch_size)
+            method = self._method_on(model)
             method.start(**resources(method))
             return method
 

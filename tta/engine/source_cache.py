@@ -10,6 +10,7 @@ import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
+from tta.config.instantiate import custom_code_digests
 from tta.config.schema import Settings
 from tta.data.images import Images, pixel_range_of
 from tta.data.samples import Benchmark, files_of
@@ -53,12 +54,18 @@ def _cache_key(
         files.append(Path(model["config"]).expanduser())
     model["_target_"] = model["_target_"].rpartition(".")[2]  # Moving a function changes no weight.
     dataset = settings.dataset.model_dump(mode="json")
+    reading = {key: dataset[key] for key in READING_OPTIONS if dataset.get(key)}
+    if custom_code_digests(dataset):  # Any option of a user's dataset may change its labels.
+        reading = dataset
     return fingerprint(
         {
             "revision": REVISION,
             "names": [sample.name for sample in samples],
             "contents": content_digests(files, settings.cache_dir),
-            "reading": {key: dataset[key] for key in READING_OPTIONS if dataset.get(key)},
+            "reading": reading,
+            "custom_code": custom_code_digests(
+                {"data": dataset, "model": settings.architecture.model}
+            ),
             "classes": benchmark.source_classes,
             "class_tables": benchmark.facts.get("class_tables"),
             "size": (settings.image_size, settings.architecture.longest_side),

@@ -215,7 +215,7 @@ def _scoring_key(plan: Plan, conditions: Mapping[str, Any]) -> str:
     samples = [(s.name, s.domain, repr(s.corrupt)) for s in plan.split.scored]
     files, code = stamps(files_of(plan.split.scored)), code_digest(options)
     classes = plan.settings.checkpoint_classes
-    return fingerprint([options, conditions, samples, files, code, classes])
+    return fingerprint([options, conditions, samples, files, code, classes, plan.meaning])
 
 
 def _examples(outcome: Outcome, scored: Images, labelled: bool) -> list[Example]:

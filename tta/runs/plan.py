@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +54,10 @@ class Plan:
             raise InputError("The pool is empty. Add images or raise dataset.pool_size.")
         self.benchmark = replace(whole, source=self.split.source)
 
-        # With labels it is the whole target's, so that every budget and seed gets the same.
-        pool = whole.pool if whole.labelled else self.split.adapt
-        self.pixel_range = pixel_range_of([*pool, *whole.scored], settings.dataset.pixel_range)
+        # Of the whole target, so that every budget and seed gets the same.
+        self.pixel_range = pixel_range_of(
+            [*whole.pool, *whole.scored], settings.dataset.pixel_range
+        )
         self.source_pixel_range = pixel_range_of(self.split.source, settings.dataset.pixel_range)
 
     def _require_same_task(self) -> None:
@@ -93,26 +94,35 @@ class Plan:
     def inputs(self) -> str:
         """A key for the data, the models and the code, which changes when any of them does."""
         samples = [*self.split.source, *self.split.adapt, *self.split.scored]
-        data, files = files_of(samples), checkpoint_files(self.settings)
-        named = [self.settings.checkpoint]
+        data = files_of(samples)
+        # A folder without labels may be huge, and the run does not wait to read it all.
+        contents = self._digests(data) if self.benchmark.labelled else stamps(data)
+        names = [sample.name for sample in samples]
+        code = code_digest(self.settings.model_dump())
+        return fingerprint([contents, names, self.meaning, self._method_inputs(), code])
+
+    @cached_property
+    def meaning(self) -> list[Any]:
+        """What decides the source model's scores, apart from the images and its weights."""
+        benchmark, checkpoint = self.benchmark, self.settings.checkpoint
+        revision = hub_revision(checkpoint) if checkpoint and is_hub_name(checkpoint) else None
+        files = self._digests(checkpoint_files(self.settings))
+        return [files, revision, benchmark.classes, benchmark.category_ids, benchmark.facts]
+
+    def _method_inputs(self) -> list[Any]:
+        """Of the folders and the guide that the method's options name."""
+        keys: list[Any] = []
         for option in self.session.build.keywords.values():
             if isinstance(option, Path):
-                files += sorted(path for path in option.rglob("*") if path.is_file())
+                keys += self._digests(sorted(path for path in option.rglob("*") if path.is_file()))
+            elif isinstance(option, Guide) and is_hub_name(option.name):
+                keys.append(hub_revision(option.name))
             elif isinstance(option, Guide):
-                files += files_in(Path(option.name).expanduser())
-                named.append(option.name)
-        contents = partial(content_digests, cache_dir=self.settings.cache_dir)
-        return fingerprint(
-            [
-                # A folder without labels may be huge, and the run does not wait to read it all.
-                contents(data) if self.benchmark.labelled else stamps(data),
-                [sample.name for sample in samples],
-                contents(files),
-                [hub_revision(name) for name in named if name and is_hub_name(name)],
-                (self.benchmark.classes, self.benchmark.category_ids, self.benchmark.facts),
-                code_digest(self.settings.model_dump()),
-            ]
-        )
+                keys += self._digests(files_in(Path(option.name).expanduser()))
+        return keys
+
+    def _digests(self, files: list[Path]) -> list[str | None]:
+        return content_digests(files, self.settings.cache_dir)
 
 
 def shortened(options: dict[str, Any], share: float) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """Which code and which hub models a result came from."""
 
-import inspect
-import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from tta.config.instantiate import custom_code_digests
 from tta.utils.files import file_digest, fingerprint
 
 LIBRARIES = ("torch", "torchvision", "transformers", "timm")
@@ -25,20 +24,9 @@ def _package_digests() -> list[str]:
     return [file_digest(file) for file in files if not file.is_relative_to(PACKAGE / "report")]
 
 
-def _targets(options: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in options.items():
-        if key == "_target_":
-            yield value
-        elif isinstance(value, Mapping):
-            yield from _targets(value)
-
-
 def code_digest(options: Mapping[str, Any]) -> str:
     """Of this package, its libraries' versions, and the user's modules that `options` name."""
-    custom = [name for name in _targets(options) if not name.startswith("tta.")]
-    sources = [inspect.getsourcefile(pkgutil.resolve_name(name)) for name in custom]
-    files = [Path(source) for source in sources if source and Path(source).is_file()]
-    return fingerprint([_package_digests(), library_versions(), list(map(file_digest, files))])
+    return fingerprint([_package_digests(), library_versions(), custom_code_digests(options)])
 
 
 def hub_revision(name: str) -> str | None:

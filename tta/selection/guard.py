@@ -36,9 +36,9 @@ class Guard:
     def __init__(self, source: Adapter, images: ImageSet, batch_size: int) -> None:
         self.task, self.batch_size = task_named(source.task), batch_size
         count = min(len(images), self.task.guard_limits.probes)
-        self.plain = sorted((images[index] for index in range(count)), key=lambda i: i.shape)
+        self.original = sorted((images[index] for index in range(count)), key=lambda i: i.shape)
         with RandomState(0):
-            self.augmented = [_augmented(image, source.located) for image in self.plain]
+            self.augmented = [_augmented(image, source.located) for image in self.original]
         self.source = self._agreement(source)
 
     @torch.no_grad()
@@ -51,8 +51,11 @@ class Guard:
         return predictions
 
     def _agreement(self, model: Adapter) -> Agreement:
-        plain, mirrored = self._predict(model, self.plain), self._predict(model, self.augmented)
-        return self.task.agreement(plain, [self.task.flip(label) for label in mirrored])
+        original, mirrored = (
+            self._predict(model, self.original),
+            self._predict(model, self.augmented),
+        )
+        return self.task.agreement(original, [self.task.flip(label) for label in mirrored])
 
     def examine(self, model: Adapter, trained: bool = True) -> Finding:
         """Training on these images flatters a model, so one that had little gets more leeway."""
@@ -77,7 +80,7 @@ def damage_in(
     limits: GuardLimits, source: Agreement, adapted: Agreement, trained: bool = True
 ) -> str | None:
     """Disagreeing with the source is no damage where the source itself has collapsed."""
-    if len(adapted.plain) < MIN_IMAGES:
+    if len(adapted.original) < MIN_IMAGES:
         return f"under {MIN_IMAGES} images cannot show that it is sound"
     diversity, source_diversity, noise = adapted.diversity(), source.diversity(), source.noise()
     if diversity < (limits.min_diversity - noise) * source_diversity:

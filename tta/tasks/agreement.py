@@ -14,7 +14,7 @@ CONFIDENT = 0.5
 class Agreement:
     """A model's predictions on images, and on an augmented view of each in the same frame."""
 
-    plain: Sequence[Any]
+    original: Sequence[Any]
     augmented: Sequence[Any]
 
     def diversity(self) -> float:

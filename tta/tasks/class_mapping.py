@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import torch
 
-from tta.data.names import ClassIndex, plain
+from tta.data.names import ClassIndex, normalised_name
 from tta.data.samples import Benchmark
 from tta.utils.errors import InputError, some
 
@@ -14,9 +14,9 @@ from tta.utils.errors import InputError, some
 @lru_cache
 def distinct_names(classes: tuple[str, ...]) -> tuple[str, ...]:
     """Outputs that share a name get their numbers: ImageNet has `crane (134)` and `crane (517)`."""
-    counts = Counter(map(plain, classes))
+    counts = Counter(map(normalised_name, classes))
     return tuple(
-        f"{name} ({index})" if counts[plain(name)] > 1 else name
+        f"{name} ({index})" if counts[normalised_name(name)] > 1 else name
         for index, name in enumerate(classes)
     )
 
@@ -32,7 +32,9 @@ def require_classes(
     unknown = [name for name in distinct_names(tuple(wanted)) if name not in index]
     for name in unknown:
         pairs = zip(known, distinct, strict=True)
-        if meanings := [repr(full) for own, full in pairs if plain(own) == plain(name)]:
+        if meanings := [
+            repr(full) for own, full in pairs if normalised_name(own) == normalised_name(name)
+        ]:
             raise InputError(
                 f"The model has {len(meanings)} outputs called {name!r}, and the dataset's class "
                 f"could mean any of them. Rename that class to {' or '.join(meanings[:4])}, after "

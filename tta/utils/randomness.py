@@ -5,8 +5,10 @@ global one and putting it back would still disturb every other thread of the hos
 """
 
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -27,7 +29,8 @@ GLOBAL_ONLY = {
 }
 CPU = torch.device("cpu")
 
-_borrowing = threading.Lock()
+_borrowing = threading.RLock()
+_current: ContextVar["RandomState | None"] = ContextVar("random_state", default=None)
 
 
 class RandomState(TorchFunctionMode):
@@ -40,6 +43,15 @@ class RandomState(TorchFunctionMode):
         super().__init__()
         self.seed = seed
         self._generators: dict[torch.device, torch.Generator] = {}
+        self.is_lent = False  # Whether its state now stands in the global generators.
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self)
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        _current.reset(self._token)
+        super().__exit__(*error)
 
     def generator(self, device: torch.device = CPU) -> torch.Generator:
         if device.type == "cuda" and device.index is None:
@@ -52,29 +64,50 @@ class RandomState(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if self.is_lent or _current.get() is not self:
+            return function(*args, **kwargs)
         if function in TAKE_GENERATOR or "generator" in kwargs:
             device = _device_of(args, kwargs)
             is_given = any(isinstance(v, torch.Generator) for v in (*args, *kwargs.values()))
             if not is_given and device.type != "meta":
                 kwargs = kwargs | {"generator": self.generator(device)}
         elif function in GLOBAL_ONLY and kwargs.get("training", True):
-            return self._on_global_generator(function, args, kwargs)
+            with global_generator():
+                return function(*args, **kwargs)
         return function(*args, **kwargs)
 
-    def _on_global_generator(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Borrow it for one call."""
-        own = self.generator(_device_of(args, kwargs))
-        shared = torch.default_generator
-        if own.device.type == "cuda":
-            shared = torch.cuda.default_generators[own.device.index]
-        with _borrowing:
-            before = shared.get_state()
-            shared.set_state(own.get_state())
-            try:
-                return function(*args, **kwargs)
-            finally:
-                own.set_state(shared.get_state())
-                shared.set_state(before)
+
+@contextmanager
+def global_generator() -> Iterator[None]:
+    """Let the current `RandomState` stand in torch's global generators, and put theirs back after.
+
+    It is for code that needs those, such as a `Dataset` that repeats a flip with `set_rng_state`.
+    Another thread that draws meanwhile is disturbed.
+    """
+    state = _current.get()
+    if state is None or state.is_lent:
+        yield
+        return
+    generators = [torch.default_generator]
+    if torch.cuda.is_initialized():
+        generators += torch.cuda.default_generators
+    with _borrowing, ExitStack() as undo:
+        for shared in generators:
+            undo.enter_context(_standing_in(state.generator(shared.device), shared))
+        undo.callback(setattr, state, "is_lent", False)
+        state.is_lent = True
+        yield
+
+
+@contextmanager
+def _standing_in(own: torch.Generator, shared: torch.Generator) -> Iterator[None]:
+    before = shared.get_state()
+    shared.set_state(own.get_state())
+    try:
+        yield
+    finally:
+        own.set_state(shared.get_state())
+        shared.set_state(before)
 
 
 def _device_of(args: Any, kwargs: Any) -> torch.device:

@@ -94,7 +94,7 @@ class Format:
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
         raise NotImplementedError
 
-    def own_ids(self, ids: Ids) -> Ids:
+    def category_ids(self, ids: Ids) -> Ids:
         """The ids under which predictions are written, given those of the classes."""
         return ids
 

@@ -7,7 +7,7 @@ from tta.data.formats.annotations import LabelledImage, category_samples, names_
 from tta.data.formats.base import Export, Format, Ids, in_name_order
 from tta.data.formats.notes import Notes
 from tta.data.formats.split_folders import split_named
-from tta.data.names import ClassIndex, plain
+from tta.data.names import ClassIndex, normalised_name
 from tta.data.samples import Fault, Sample
 from tta.data.walk import list_images
 from tta.utils.errors import InputError, some
@@ -25,11 +25,13 @@ class ClassFolders(Format):
 
     def classes(self) -> Ids:
         names = names_in(self.images, self.export)
-        return in_name_order(name for name in names if plain(name) not in NO_CLASS)
+        return in_name_order(name for name in names if normalised_name(name) not in NO_CLASS)
 
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
         for image in self.images:
-            image.tags = [tag for tag in image.tags if tag in classes or plain(tag) not in NO_CLASS]
+            image.tags = [
+                tag for tag in image.tags if tag in classes or normalised_name(tag) not in NO_CLASS
+            ]
         return category_samples(self.images, self.export.folder, classes, self.export.notes)
 
 

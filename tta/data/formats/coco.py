@@ -24,7 +24,7 @@ from tta.data.formats.annotations import (
 from tta.data.formats.base import Export, Format, Ids
 from tta.data.formats.shapes import Bitmap, Shape, ShapeError, decode_runs, polygon, rectangle
 from tta.data.formats.split_folders import split_named
-from tta.data.names import ClassIndex, distinct, plain
+from tta.data.names import ClassIndex, distinct, normalised_name
 from tta.data.samples import Fault, Sample, Size
 from tta.utils.errors import InputError, some
 from tta.utils.files import read_json
@@ -105,7 +105,7 @@ class CocoJson(Format):
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
         return to_samples(self.images, self.export, classes)
 
-    def own_ids(self, ids: Ids) -> Ids:
+    def category_ids(self, ids: Ids) -> Ids:
         return self.categories
 
     def names_in(self, ids: Container[Id | None]) -> list[str]:
@@ -154,7 +154,7 @@ def _categories(path: Path, content: _File, export: Export) -> dict[Id, str]:
             export.notes.say(f"The category {category.name!r} is a placeholder, and no class.")
         else:
             classes.append(category)
-    if repeated := _repeated(plain(category.name) for category in classes):
+    if repeated := _repeated(normalised_name(category.name) for category in classes):
         raise InputError(f"{path} has several categories called {some(repeated)}.")
     return {category.id: category.name for category in classes}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tta.data.formats.pairing import ImageFinder
-from tta.data.names import plain
+from tta.data.names import normalised_name
 from tta.data.walk import IMAGE_SUFFIXES
 from tta.utils.errors import InputError, some
 from tta.utils.files import read_text
@@ -48,9 +48,9 @@ class Table:
 
 def column_named(wanted: str, header: Sequence[str] | None, width: int, option: str) -> int:
     """By its header, or by its position from 1."""
-    names = [plain(name) for name in header or ()]
-    if plain(wanted) in names:
-        return names.index(plain(wanted))
+    names = [normalised_name(name) for name in header or ()]
+    if normalised_name(wanted) in names:
+        return names.index(normalised_name(wanted))
     if wanted.isdecimal() and 1 <= int(wanted) <= width:
         return int(wanted) - 1
     columns = some(header, 12) if header else f"1 to {width}, without a header"
@@ -146,14 +146,16 @@ def _rejoined(cells: list[str], delimiter: str, finder: ImageFinder) -> list[str
 def _header_position(rows: Sequence[Row]) -> int | None:
     """Among the rows above the first image: one that names the images' column, or the widest."""
     wide = [position for position, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1]
-    named = [at for at in wide if any(plain(cell) in IMAGE_HEADERS for cell in rows[at][1])]
+    named = [
+        at for at in wide if any(normalised_name(cell) in IMAGE_HEADERS for cell in rows[at][1])
+    ]
     widths = Counter({at: sum(map(bool, rows[at][1])) for at in reversed(named or wide)})
     return widths.most_common(1)[0][0] if widths else None
 
 
 def _image_column(counts: Sequence[int], header: Sequence[str] | None) -> int:
     """The column that names most images. Row numbers may look like images' stems too."""
-    names = [plain(name) for name in header or ()]
+    names = [normalised_name(name) for name in header or ()]
     for name in IMAGE_HEADERS:
         if name in names and 2 * counts[names.index(name)] > max(counts):
             return names.index(name)

@@ -10,7 +10,7 @@ from tta.data.formats.columns import Table, column_named, read_columns
 from tta.data.formats.notes import Notes
 from tta.data.formats.pairing import ImageFinder
 from tta.data.formats.split_folders import split_named
-from tta.data.names import ClassIndex, plain
+from tta.data.names import ClassIndex, normalised_name
 from tta.data.samples import Fault, Sample
 from tta.utils.errors import InputError, some
 
@@ -83,7 +83,7 @@ def _read_rows(
         image = LabelledImage(name, table.path, where, fault=fault)
         if len(columns) > 1:
             titles = [table.title(column) for column in columns if FLAGS[cells[column].lower()]]
-            image.tags = [title for title in titles if plain(title) != NO_CLASS]
+            image.tags = [title for title in titles if normalised_name(title) != NO_CLASS]
         elif cells[columns[0]] or table.header:
             image.tags = _tags(cells[columns[0]], labels, where)
         else:
@@ -110,7 +110,7 @@ def _label_columns(table: Table, wanted: str | None) -> list[int]:
     values = {column: set(table.values(column)) for column in others}
     candidates = [column for column in others if values[column] != {""}] or others[:1]
     if table.header:
-        names = {column: plain(table.header[column]) for column in candidates}
+        names = {column: normalised_name(table.header[column]) for column in candidates}
         if BOX_HEADERS & set(names.values()):
             raise InputError(f"{table.path} lists boxes. Export them as COCO JSON, VOC or YOLO.")
         named = [column for column in candidates if names[column] in LABEL_HEADERS]
@@ -167,7 +167,7 @@ def _resolved(
             image.fault = image.fault or Fault(str(error))
         earlier = first.setdefault(image.name, image)
         if earlier is not image and not image.fault:
-            if set(map(plain, earlier.tags)) == set(map(plain, image.tags)):
+            if set(map(normalised_name, earlier.tags)) == set(map(normalised_name, image.tags)):
                 notes.count("Repeated rows, which count once", image.name)
                 continue
             image.fault = Fault(

@@ -54,7 +54,7 @@ class Masks(Format):
             samples.append(Sample(self.export.folder, pair.image, label, pair.path))
         return samples
 
-    def own_ids(self, ids: Ids) -> Ids:
+    def category_ids(self, ids: Ids) -> Ids:
         return dict(enumerate(ids.values())) if isinstance(next(iter(ids)), tuple) else ids
 
     def _mapped(self, indices: dict[int, int]) -> dict[int, int]:

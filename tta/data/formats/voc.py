@@ -58,7 +58,7 @@ class Voc(Format):
     def samples(self, classes: ClassIndex, ids: Ids) -> list[Sample]:
         return to_samples(self.images, self.export, classes)
 
-    def own_ids(self, ids: Ids) -> Ids:
+    def category_ids(self, ids: Ids) -> Ids:
         return {key + 1: name for key, name in ids.items()} if 0 in ids else ids
 
 

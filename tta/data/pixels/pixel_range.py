@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from tta.data.pixels.raster import Range, Raster
+from tta.data.pixels.raster import SENSOR_BITS, Range, Raster, sensor_white
 from tta.utils.errors import InputError
 from tta.utils.progress import in_threads, progress
 
-SENSOR_BITS = (8, 10, 12, 14, 16)
+MARKER_GAP = 2  # A marker lies further from the other values than this many times their span.
 LEAST_SPAN = 1 / 8  # Of a sensor's range. Less would leave under 32 grey levels.
 OVERSHOOT = 0.1  # Resampling and noise leave floats a little outside of 0 to 1.
 
@@ -28,38 +28,51 @@ log = logging.getLogger(__name__)
 class Extent:
     """What is known of the values of some images."""
 
-    least: float
-    greatest: float
+    extremes: tuple[float, ...]  # The two least and the two greatest, in order and each once.
     is_integral: bool
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Extent":
-        if values.dtype.kind != "f":
-            return cls(float(values.min()), float(values.max()), True)
-        values = values[np.isfinite(values)]
+        is_integral = True
+        if values.dtype.kind == "f":
+            values = values[np.isfinite(values)]
+            is_integral = bool((values % 1 == 0).all())
         if not values.size:
-            return cls(np.inf, -np.inf, True)
-        return cls(float(values.min()), float(values.max()), bool((values % 1 == 0).all()))
+            return cls((), True)
+        least, greatest = values.min(), values.max()
+        next_least = values.min(where=values > least, initial=greatest)
+        next_greatest = values.max(where=values < greatest, initial=least)
+        extremes = {float(value) for value in (least, next_least, next_greatest, greatest)}
+        return cls(tuple(sorted(extremes)), is_integral)
 
     def __or__(self, other: "Extent") -> "Extent":
-        return Extent(
-            min(self.least, other.least),
-            max(self.greatest, other.greatest),
-            self.is_integral and other.is_integral,
-        )
+        values = sorted({*self.extremes, *other.extremes})
+        extremes = tuple(sorted({*values[:2], *values[-2:]}))
+        return Extent(extremes, self.is_integral and other.is_integral)
+
+    def bounds(self) -> Range:
+        """Without a lone value far beyond all others, which marks a dead pixel or missing data."""
+        if len(self.extremes) < 4:
+            return (self.extremes[0], self.extremes[-1]) if self.extremes else (0, 0)
+        least, next_least, next_greatest, greatest = self.extremes
+        gap = MARKER_GAP * (next_greatest - next_least)
+        if next_least - least > gap:
+            least = next_least
+        return least, next_greatest if greatest - next_greatest > gap else greatest
 
     def range(self, is_float: bool) -> Range:
         """0 to 1 for floats, or a sensor's range, if the values suit one. Else their own."""
-        span = self.greatest - self.least
-        if is_float and self.least >= -OVERSHOOT and self.greatest <= 1 + OVERSHOOT:
+        least, greatest = self.bounds()
+        span = greatest - least
+        if is_float and least >= -OVERSHOOT and greatest <= 1 + OVERSHOOT:
             return 0, 1
-        if self.is_integral and self.least >= 0 and self.greatest < 2 ** SENSOR_BITS[-1]:
-            white = next(2**bits - 1 for bits in SENSOR_BITS if self.greatest < 2**bits)
+        if self.is_integral and least >= 0 and greatest < 2 ** SENSOR_BITS[-1]:
+            white = sensor_white(greatest)
             # Thermal cameras write a narrow band of values far above zero.
             is_narrow = 0 < span < LEAST_SPAN * white and white > 255
             if not is_narrow:
                 return 0, white
-        return self.least, self.least + (span or 1)
+        return least, least + (span or 1)
 
 
 class PixelRange:

@@ -8,6 +8,12 @@ from torch import Tensor
 
 Range = tuple[float, float]  # The values that stand for black and for white.
 NEARLY_WHITE = 240
+SENSOR_BITS = (8, 10, 12, 14, 16)
+
+
+def sensor_white(greatest: float) -> float:
+    """The top of the least depth that holds this value."""
+    return next((2**bits - 1 for bits in SENSOR_BITS if greatest < 2**bits), greatest)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Raster:
         values, alpha = array[..., :-1], array[..., -1:]
         if alpha.min() == alpha.max():  # Cameras pad their pixels with an unused fourth byte.
             return cls(values, None, inverted)
-        opaque = 1 if alpha.dtype.kind == "f" else np.iinfo(alpha.dtype).max
+        opaque = 1 if alpha.dtype.kind == "f" else sensor_white(float(alpha.max()))
         return cls(values, (alpha.astype(np.float32) / opaque).clip(0, 1), inverted)
 
     @property

@@ -21,6 +21,11 @@ def tiff_pages(path: Path) -> Iterator[list[Any]]:
         pages: list[Any] = list(file.pages)
         if not pages:
             raise ValueError("it has no page")
+        if (
+            len(pages) == 1
+            and (file.imagej_metadata or {}).get("images", 1) > pages[0].samplesperpixel
+        ):
+            raise InputError(f"{path} is an ImageJ stack without pages. Save it as a plain TIFF.")
         whole = [page for page in pages if not (page.is_reduced or page.is_mask)]
         if not whole and pages[0].subifds:
             raise InputError(f"{path} is a raw camera file. Develop it into a PNG or TIFF.")

@@ -79,7 +79,7 @@ class Classifier(Adapter):
         return F.cross_entropy(logits, labels, label_smoothing=LABEL_SMOOTHING)
 
     def decode(self, rows: Rows, size: Size) -> Category:
-        probs = rows.probs()[0].nan_to_num()  # A diverged model is sure of nothing.
+        probs = rows.probs()[0].nan_to_num()  # A diverged model has no confidence.
         score, index = probs.max(0)
         if self.multi_label:
             return Category(int(index), float(score), probabilities=tuple(probs.tolist()))

@@ -40,14 +40,14 @@ def _sized(pixels: Tensor, size: Size | None) -> Tensor:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbedHead(Head):
-    found: Probe
+    probed: Probe
     others: Sequence[nn.Module]  # The layers whose outputs are averaged with this one's.
 
     def require_replaceable(self) -> None:
         super().require_replaceable()
-        if not self.found.follows_head:
+        if not self.probed.follows_head:
             raise InputError(
-                f"This method replaces the class layer, but more than {self.found.head} decides "
+                f"This method replaces the class layer, but more than {self.probed.head} decides "
                 f"this model's output. {OTHER_METHODS}"
             )
 
@@ -67,41 +67,41 @@ class ProbedClassifier(Classifier):
     def __init__(
         self,
         network: nn.Module,
-        found: Probe,
+        probed: Probe,
         classes: Sequence[str],
         crop: Any,
         mean: Sequence[float],
         std: Sequence[float],
     ) -> None:
-        super().__init__(network, self.family, found.head, classes, crop, mean, std)
-        self.found, self.multi_label = found, found.activation == "sigmoid"
+        super().__init__(network, self.family, probed.head, classes, crop, mean, std)
+        self.probed, self.multi_label = probed, probed.activation == "sigmoid"
 
     def require_several_outputs(self) -> None:
-        if self.found.count == 1 and not self.multi_label:
+        if self.probed.count == 1 and not self.multi_label:
             raise InputError(
                 "The model has one output, and a classifier needs one for each class. If it is a "
                 "yes-or-no score and no regression, let the model end in nn.Sigmoid()."
             )
 
     def head(self) -> Head:
-        others = [self.network.get_submodule(name) for name in self.found.other_heads]
+        others = [self.network.get_submodule(name) for name in self.probed.other_heads]
         layer, count = self.class_layer(), len(self.classes)
-        return ProbedHead(layer, count, self.device, found=self.found, others=others)
+        return ProbedHead(layer, count, self.device, probed=self.probed, others=others)
 
     def _run(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         layer = self.class_layer()
         output, features = with_features(layer, self.network, _sized(pixels, self.fixed_size))
-        if self.found.activation:
+        if self.probed.activation:
             output = pooled(channels_first(layer, layer(features)))
         return logits_in(output), pooled(channels_first(layer, features))
 
 
 class GenericClassifier(ProbedClassifier):
     def __init__(
-        self, network: nn.Module, found: Probe, classes: Sequence[str], preprocessing: Preprocessed
+        self, network: nn.Module, probed: Probe, classes: Sequence[str], preprocessing: Preprocessed
     ) -> None:
         super().__init__(
-            network, found, classes, preprocessing, preprocessing.mean, preprocessing.std
+            network, probed, classes, preprocessing, preprocessing.mean, preprocessing.std
         )
         self.preprocessing, self.fixed_size, self.colours = (
             preprocessing,
@@ -120,12 +120,12 @@ class GenericSegmenter(Segmenter, HasCoarseRows):
     any_size = False  # Whether the network is known to take sizes other than its preprocessing's.
 
     def __init__(
-        self, network: nn.Module, found: Probe, classes: Sequence[str], preprocessing: Preprocessed
+        self, network: nn.Module, probed: Probe, classes: Sequence[str], preprocessing: Preprocessed
     ) -> None:
         super().__init__(
-            network, self.family, "", found.head, classes, preprocessing.mean, preprocessing.std
+            network, self.family, "", probed.head, classes, preprocessing.mean, preprocessing.std
         )
-        self.found, self.preprocessing, self.colours = found, preprocessing, preprocessing.colours
+        self.probed, self.preprocessing, self.colours = probed, preprocessing, preprocessing.colours
         if not preprocessing.is_whole:
             raise InputError(
                 "This segmenter's preprocessing crops or pads, so its masks would not fit the "
@@ -150,7 +150,7 @@ class GenericSegmenter(Segmenter, HasCoarseRows):
         pixels = _sized(pixels, None if self.any_size else self.preprocessing.fixed_size)
         layer = self.class_layer()
         output, features = with_features(layer, self.network, pixels)
-        if self.found.only_upsamples:
+        if self.probed.only_upsamples:
             output = channels_first(layer, layer(features))
         return self._all_logits(logits_in(output)), channels_first(layer, features)
 
@@ -177,13 +177,13 @@ def generic_adapter(
     kinds: tuple[Any, Any] = (GenericClassifier, GenericSegmenter),
 ) -> Adapter:
     """The network's output tells its task. `classes` count only if there is one for each output."""
-    found = probe(network, preprocessing.fit((400, 300)), len(preprocessing.mean), head)
-    preprocessing = preprocessing.with_channels(found.channels)
-    count = max(found.count, 2) if found.is_dense else found.count  # A mask has a background.
+    probed = probe(network, preprocessing.fit((400, 300)), len(preprocessing.mean), head)
+    preprocessing = preprocessing.with_channels(probed.channels)
+    count = max(probed.count, 2) if probed.is_dense else probed.count  # A mask has a background.
     names = classes if len(classes) == count else numbered(count)
     classifier, segmenter = kinds
-    adapter = (segmenter if found.is_dense else classifier)(network, found, names, preprocessing)
-    if not found.is_dense:
+    adapter = (segmenter if probed.is_dense else classifier)(network, probed, names, preprocessing)
+    if not probed.is_dense:
         adapter.require_several_outputs()
     if not type(network).__module__.startswith(("torchvision.", "transformers.", "timm.")):
         adapter.layout = torch.contiguous_format

@@ -69,18 +69,18 @@ class TimmClassifier(ProbedClassifier, Exportable, SelfDescribing):
         config = network.pretrained_cfg | _current_input(network)
         data = resolve_data_config(pretrained_cfg=config)
         _, height, width = data["input_size"]
-        found, is_flexible = _probe(network, config, head)
-        if found.is_dense:
+        probed, is_flexible = _probe(network, config, head)
+        if probed.is_dense:
             raise InputError("This timm model gives a map of classes. Give it a global_pool.")
-        mean, std = (_for_channels(data[key], found.channels) for key in ("mean", "std"))
-        classes = classes if len(classes) == found.count else numbered(found.count)
-        super().__init__(network, found, classes, _crop(data), mean, std)
+        mean, std = (_for_channels(data[key], probed.channels) for key in ("mean", "std"))
+        classes = classes if len(classes) == probed.count else numbered(probed.count)
+        super().__init__(network, probed, classes, _crop(data), mean, std)
         self.arguments = arguments or {}
         self.descriptions = dict(config.get("label_descriptions") or {})
-        self.colours = "grey" if found.channels == 1 else "rgb"
+        self.colours = "grey" if probed.channels == 1 else "rgb"
         self.fixed_size = None if is_flexible else (width, height)
-        real = {"input_size": (found.channels, height, width), "mean": mean, "std": std}
-        network.pretrained_cfg, network.num_classes = config | real, found.count
+        real = {"input_size": (probed.channels, height, width), "mean": mean, "std": std}
+        network.pretrained_cfg, network.num_classes = config | real, probed.count
 
     def resolution(self, size: int | Size | None, longest_side: int | None) -> Resolution:
         """A network that takes only some sizes, as DLA does, then gets every view at this one."""
@@ -89,7 +89,7 @@ class TimmClassifier(ProbedClassifier, Exportable, SelfDescribing):
         if self.fixed_size not in (None, wanted) and not self.network.pretrained_cfg.get(
             "fixed_input_size"
         ):
-            if error := failure_at(self.network, wanted, self.found.channels):
+            if error := failure_at(self.network, wanted, self.probed.channels):
                 raise InputError(f"This model fails at image_size={size}: {error}")
             self.fixed_size = wanted
         return resolution
@@ -107,7 +107,7 @@ class TimmClassifier(ProbedClassifier, Exportable, SelfDescribing):
     def export(self, folder: Path, resolution: Resolution) -> None:
         network = deepcopy(self.network).to("cpu", memory_format=torch.contiguous_format)
         if not network.pretrained_cfg.get("fixed_input_size"):
-            size = self.found.channels, *resolution.fit((1, 1))[::-1]
+            size = self.probed.channels, *resolution.fit((1, 1))[::-1]
             network.pretrained_cfg = network.pretrained_cfg | {"input_size": size}
         options = {
             "num_classes": len(self.classes),

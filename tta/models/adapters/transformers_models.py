@@ -35,12 +35,12 @@ UNUSUAL_INPUTS = {
 class _Pretrained(Adapter, Exportable, SelfDescribing):
     family = "transformers"
     preprocessing: Preprocessed
-    found: Probe
+    probed: Probe
 
     def rename_classes(self, names: Sequence[str]) -> None:
         if tuple(names) != self.classes:
             super().rename_classes(names)
-            outputs = names[-self.found.count :]  # A binary segmenter has none for the background.
+            outputs = names[-self.probed.count :]  # A binary segmenter has none for the background.
             set_class_names(self.network.config, outputs)
 
     @property
@@ -61,12 +61,12 @@ class _Pretrained(Adapter, Exportable, SelfDescribing):
 
 class TransformersClassifier(_Pretrained, GenericClassifier):
     def __init__(
-        self, network: Any, found: Probe, classes: Sequence[str], preprocessing: Preprocessed
+        self, network: Any, probed: Probe, classes: Sequence[str], preprocessing: Preprocessed
     ) -> None:
-        GenericClassifier.__init__(self, network, found, classes, preprocessing)
+        GenericClassifier.__init__(self, network, probed, classes, preprocessing)
         problem = network.config.problem_type
         self.multi_label |= problem == "multi_label_classification"
-        if problem == "regression" or (found.count == 1 and not self.multi_label):
+        if problem == "regression" or (probed.count == 1 and not self.multi_label):
             raise InputError(
                 "This is a regression model: its problem_type says so, or it has one output. Its "
                 "outputs are no class scores, which all methods need. If they are yes-or-no "

@@ -24,21 +24,21 @@ def _kappa(observed: float, chance: float) -> float:
 
 class ClassAgreement(Agreement):
     def diversity(self) -> float:
-        return effective_number(_indices(self.plain))
+        return effective_number(_indices(self.original))
 
     def consistency(self) -> float:
         """Cohen's kappa, so that giving every image one class is not consistent."""
-        plain, augmented = _indices(self.plain), _indices(self.augmented)
-        chance = mean_or_one((plain[:, None] == augmented).flatten())
-        return _kappa(mean_or_one(plain == augmented), chance)
+        original, augmented = _indices(self.original), _indices(self.augmented)
+        chance = mean_or_one((original[:, None] == augmented).flatten())
+        return _kappa(mean_or_one(original == augmented), chance)
 
     def kept_by(self, other: Agreement) -> float:
         """Each class counts the same: a shifted model puts most images into a few."""
-        plain, others = _indices(self.plain), _indices(other.augmented)
-        reliable = (plain == _indices(self.augmented)) & (_scores(self.plain) >= CONFIDENT)
+        original, others = _indices(self.original), _indices(other.augmented)
+        reliable = (original == _indices(self.augmented)) & (_scores(self.original) >= CONFIDENT)
         shares = [
-            mean_or_one(others[reliable & (plain == label)] == label)
-            for label in plain[reliable].unique()
+            mean_or_one(others[reliable & (original == label)] == label)
+            for label in original[reliable].unique()
         ]
         return mean_or_one(torch.tensor(shares)) if shares else math.nan
 
@@ -55,18 +55,18 @@ class MultiLabelAgreement(Agreement):
     """As for a classifier, but each class is a decision of its own."""
 
     def diversity(self) -> float:
-        classes = _presence(self.plain).nonzero()[:, 1]
+        classes = _presence(self.original).nonzero()[:, 1]
         return effective_number(classes) if len(classes) else 0.0
 
     def consistency(self) -> float:
         """Cohen's kappa over all decisions, with each class's own rate of agreeing by chance."""
-        plain, augmented = _presence(self.plain).float(), _presence(self.augmented).float()
-        one, other = plain.mean(0), augmented.mean(0)
+        original, augmented = _presence(self.original).float(), _presence(self.augmented).float()
+        one, other = original.mean(0), augmented.mean(0)
         chance = mean_or_one(one * other + (1 - one) * (1 - other))
-        return _kappa(mean_or_one((plain == augmented).flatten()), chance)
+        return _kappa(mean_or_one((original == augmented).flatten()), chance)
 
     def kept_by(self, other: Agreement) -> float:
-        consistent = _presence(self.plain) & _presence(self.augmented)
+        consistent = _presence(self.original) & _presence(self.augmented)
         shares = (consistent & _presence(other.augmented)).sum(0) / consistent.sum(0)
         return float(shares.nanmean())
 

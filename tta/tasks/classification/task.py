@@ -48,10 +48,10 @@ class Classification(Task[Category]):
     def writer(self, folder: Path, benchmark: Benchmark, images: Images) -> Writer:
         return CsvWriter(folder, benchmark, images)
 
-    def agreement(self, plain: Sequence[Category], augmented: Sequence[Category]) -> Agreement:
-        if any(category.probabilities for category in plain):
-            return MultiLabelAgreement(plain, augmented)
-        return ClassAgreement(plain, augmented)
+    def agreement(self, original: Sequence[Category], augmented: Sequence[Category]) -> Agreement:
+        if any(category.probabilities for category in original):
+            return MultiLabelAgreement(original, augmented)
+        return ClassAgreement(original, augmented)
 
     def class_counts(self, label: Category) -> Counter[int]:
         return Counter([label.index])

@@ -16,14 +16,14 @@ class BoxAgreement(Agreement):
     def _matched_in(self, others: Sequence[Boxes]) -> Tensor:
         """For each confident detection, whether `others` have it too."""
         matched = []
-        for own, other in zip(self.plain, others, strict=True):
+        for own, other in zip(self.original, others, strict=True):
             own, other = own[own.scores >= CONFIDENT], other[other.scores >= MIN_SCORE]
             overlaps = box_iou(own.xyxy, other.xyxy) >= MIN_IOU
             matched.append((overlaps & (own.labels[:, None] == other.labels)).any(1))
         return torch.cat(matched)
 
     def diversity(self) -> float:
-        return float(sum((boxes.scores >= CONFIDENT).sum() for boxes in self.plain))
+        return float(sum((boxes.scores >= CONFIDENT).sum() for boxes in self.original))
 
     def consistency(self) -> float:
         return mean_or_one(self._matched_in(self.augmented))

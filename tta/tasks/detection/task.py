@@ -43,8 +43,8 @@ class Detection(Task[Boxes]):
     def writer(self, folder: Path, benchmark: Benchmark, images: Images) -> Writer:
         return CocoWriter(folder, benchmark, images)
 
-    def agreement(self, plain: Sequence[Boxes], augmented: Sequence[Boxes]) -> Agreement:
-        return BoxAgreement(plain, augmented)
+    def agreement(self, original: Sequence[Boxes], augmented: Sequence[Boxes]) -> Agreement:
+        return BoxAgreement(original, augmented)
 
     def class_counts(self, label: Boxes) -> Counter[int]:
         return Counter(label.labels.masked_fill(label.crowd, -1).tolist())

@@ -13,16 +13,16 @@ SMALLEST_CLASS = 0.002  # Of the pixels. The overlap of a smaller class is mostl
 
 class MaskAgreement(Agreement):
     def diversity(self) -> float:
-        return effective_number(torch.stack(list(self.plain)).flatten())
+        return effective_number(torch.stack(list(self.original)).flatten())
 
     def _counts(self, others: Sequence[Tensor], only_consistent: bool) -> tuple[Tensor, Tensor]:
         """A confusion matrix, and which of its classes are large enough to count."""
-        plain, other = torch.stack(list(self.plain)), torch.stack(list(others))
-        classes = int(max(plain.max(), other.max())) + 1
+        original, other = torch.stack(list(self.original)), torch.stack(list(others))
+        classes = int(max(original.max(), other.max())) + 1
         if only_consistent:
-            is_consistent = plain == torch.stack(list(self.augmented))
-            plain, other = plain[is_consistent], other[is_consistent]
-        counts = confusion(plain, other, classes)[:, :-1]
+            is_consistent = original == torch.stack(list(self.augmented))
+            original, other = original[is_consistent], other[is_consistent]
+        counts = confusion(original, other, classes)[:, :-1]
         return counts, counts.sum(1) > SMALLEST_CLASS * counts.sum()
 
     def consistency(self) -> float:

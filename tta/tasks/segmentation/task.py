@@ -39,8 +39,8 @@ class Segmentation(Task[Tensor]):
     def writer(self, folder: Path, benchmark: Benchmark, images: Images) -> Writer:
         return MaskWriter(folder, benchmark, images)
 
-    def agreement(self, plain: Sequence[Tensor], augmented: Sequence[Tensor]) -> Agreement:
-        return MaskAgreement(plain, augmented)
+    def agreement(self, original: Sequence[Tensor], augmented: Sequence[Tensor]) -> Agreement:
+        return MaskAgreement(original, augmented)
 
     def class_counts(self, label: Tensor) -> Counter[int]:
         counts = enumerate(label.flatten().bincount().tolist())
@@ -51,7 +51,8 @@ class Segmentation(Task[Tensor]):
         if len(present) == 1 < len(classes) and counts[-1]:
             return (
                 f"The foreground has no pixels: the masks hold one class and {IGNORE}, which "
-                f"is ignored. If it is a class, set dataset.classes='{{0:background,255:object}}'."
+                "is ignored. If it is a class, set dataset.classes='{0:background,255:object}', or "
+                "in Python give the mask that class's number."
             )
         return super().problem_with(counts, classes)
 
