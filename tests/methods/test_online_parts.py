@@ -107,7 +107,7 @@ def test_eatas_fisher_term_holds_weights_back():
         method.start(source_data=random_images(4))
         for count in range(4, 10):
             method.step(random_images(count))
-        terms = zip(method.fisher, method.descent.parameters, method.anchors, strict=True)
+        terms = zip(method.fisher, method.trainer.parameters, method.anchors, strict=True)
         return sum((fisher * (now - then) ** 2).sum() for fisher, now, then in terms)
 
     assert drift(50) < drift(0)
@@ -117,8 +117,8 @@ def test_sar_starts_again_when_entropy_collapses():
     method = build_method("sar", tiny_model("resnet"), "method.margin=1", "method.reset_below=9")
     before = weights(method.model)
     method.step(random_images(4))
-    assert method.descent.steps == 1
-    assert not changed(before, weights(method.model)) and not method.descent.optimizer.state
+    assert method.trainer.steps == 1
+    assert not changed(before, weights(method.model)) and not method.trainer.optimizer.state
 
 
 def test_a_teacher_averages_parameters_and_leaves_its_buffers():

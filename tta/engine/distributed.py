@@ -1,12 +1,13 @@
 """Sharing source training between the processes that `torchrun` starts."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
-from torch import Tensor
 from torch import distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 
 def rank() -> int:
@@ -37,14 +38,25 @@ def first_says(answer: bool) -> bool:
     return answers[0]
 
 
-def add_up(parameters: Sequence[Tensor], loss: float) -> float:
-    """Sum the gradients over all processes, and return the sum of their losses."""
+def data_parallel(module: nn.Module) -> nn.Module:
+    """A module whose backward pass averages its gradients over all processes.
+
+    A detector leaves some parameters unused. BatchNorm statistics are the first process's.
+    """
     if size() == 1:
-        return loss
-    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    total = torch.cat([*(g.flatten() for g in gradients), gradients[0].new_tensor([loss])])
-    dist.all_reduce(total)
-    sums = total[:-1].split([gradient.numel() for gradient in gradients])
-    for parameter, gradient, values in zip(parameters, gradients, sums, strict=True):
-        parameter.grad = gradient.copy_(values.view(gradient.shape))
-    return float(total[-1])
+        return module
+    return DistributedDataParallel(module, find_unused_parameters=True)
+
+
+def accumulating(module: nn.Module) -> AbstractContextManager[None]:
+    """Within it, gradients add up in each process, until the next pass outside averages them."""
+    return module.no_sync() if isinstance(module, DistributedDataParallel) else nullcontext()
+
+
+def total(value: float, device: torch.device) -> float:
+    """The sum of all processes' values."""
+    if size() == 1:
+        return value
+    values = torch.tensor(value, device=device)
+    dist.all_reduce(values)
+    return values.item()

@@ -13,11 +13,15 @@ from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.data import BatchSampler
 
 from tta.data.images import Images
 from tta.data.transforms import Scales
 from tta.engine import distributed
+from tta.methods.common import schedules
+from tta.methods.common.optim import Losses, Trainer, lr_factor
+from tta.methods.common.training import RandomBatches, TrainingLoop
 from tta.models.adapter import Adapter
 from tta.models.norms import batch_norms, batch_statistics
 from tta.tasks import task_named
@@ -31,6 +35,8 @@ SAVE_SECONDS = 30
 ESTIMATE_SECONDS = 5  # How long training runs before its speed is trusted.
 # The CPU generator keeps 32 bits of a seed. The golden ratio spreads runs' steps far apart in them.
 SEED_STRIDE = 0x9E3779B1
+
+ExtraLoss = Callable[[Adapter, Sequence[Tensor]], Tensor]
 
 log = logging.getLogger(__name__)
 
@@ -52,61 +58,82 @@ class Recipe:
     clip: PositiveFloat | None = None
     lr_factors: dict[str, NonNegativeFloat] | None = None  # By part of a name; 0 freezes.
 
-    def rate(self, done: float) -> float:
-        """The share of `lr` in use when a fraction of training is done."""
-        if done < self.warmup:
-            return done / self.warmup
-        if self.drops is None:
-            return (1 + math.cos(math.pi * done)) / 2
-        return 0.1 ** sum(done >= drop for drop in self.drops)
 
-
-def _optimizer(model: Adapter, recipe: Recipe) -> torch.optim.Optimizer:
-    model.requires_grad_(True)
-    if not recipe.batch_statistics:
-        for norm in batch_norms(model).values():
-            norm.requires_grad_(False)
-    for part in recipe.lr_factors or {}:
+def _make_trainer(model: Adapter, recipe: Recipe) -> Trainer:
+    lr_factors = recipe.lr_factors or {}
+    for part in lr_factors:
         if not any(part in name for name, _ in model.network.named_parameters()):
             raise InputError(
                 f"No weight's name contains {part}. Correct architecture.training.lr_factors."
             )
-    groups: dict[float, list[torch.nn.Parameter]] = {}
-    for name, parameter in [*model.network.named_parameters(), *model.attached.named_parameters()]:
-        factor = next((f for part, f in (recipe.lr_factors or {}).items() if part in name), 1.0)
-        if parameter.requires_grad_(parameter.requires_grad and factor > 0).requires_grad:
-            groups.setdefault(factor, []).append(parameter)
-    settings = [
-        {"params": parameters, "peak_lr": recipe.lr * factor, "weight_decay": recipe.weight_decay}
-        for factor, parameters in groups.items()
-    ]
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(settings, momentum=0.9, fused=True)
-    return torch.optim.AdamW(settings, fused=True)
+    frozen: set[nn.Parameter] = set()
+    if not recipe.batch_statistics:
+        for layer in batch_norms(model).values():
+            frozen.update(layer.parameters())
+    named = [*model.network.named_parameters(), *model.attached.named_parameters()]
+    trained = {
+        name: parameter
+        for name, parameter in named
+        if parameter not in frozen and lr_factor(name, lr_factors) > 0
+    }
+    return Trainer(
+        "training",
+        model,
+        trained,
+        recipe.optimizer,
+        recipe.weight_decay,
+        lr_factors,
+        base_lr=recipe.lr,
+        max_grad_norm=recipe.clip,
+    )
 
 
-def _batches(count: int, recipe: Recipe) -> Iterator[list[int]]:
-    generator = torch.Generator().manual_seed(recipe.seed)
-    for _ in range(recipe.epochs):
-        for batch in torch.randperm(count, generator=generator).split(recipe.batch_size):
-            yield batch.tolist()
+class _SupervisedLoss(nn.Module):
+    """The mean loss on some labelled images. `DistributedDataParallel` needs it as a `forward`."""
+
+    def __init__(
+        self, model: Adapter, images: Images, recipe: Recipe, extra_loss: ExtraLoss | None
+    ) -> None:
+        super().__init__()
+        self.model = model
+        self.images = images
+        self.recipe = recipe
+        self.extra_loss = extra_loss
+        self.task = task_named(model.task)
+        self.targets = Targets(self.task, images)
+
+    def forward(self, indices: list[int]) -> Tensor:
+        if not indices:  # A process without an image must still join the others' backward pass.
+            return 0 * next(p for p in self.model.parameters() if p.requires_grad).sum()
+        pairs = [(self.images[index], self.targets[index]) for index in indices]
+        views, targets = labelled_views(self.task, pairs, self.recipe.scales, self.recipe.crop)
+        loss = self.model.loss(views, targets)
+        if self.extra_loss:
+            loss = loss + self.extra_loss(self.model, views)
+        return loss
 
 
-class _Estimate:
-    """Logs the time that training will take, once. The first pass only warms up."""
+class _Progress:
+    """A bar over the images. It also logs, once, how long training will take."""
 
-    def __init__(self) -> None:
-        self.start: tuple[float, int] | None = None
-        self.said = False
+    def __init__(self, total: int, seen: int) -> None:
+        self.bar = progress(None, "Source training", total=total, initial=seen, unit="img")
+        self.left = total - seen
+        self.start: tuple[float, int] | None = None  # After the first pass, which only warms up.
+        self.has_estimated = False
 
-    def update(self, images_left: int) -> None:
+    def advance(self, images: int) -> None:
+        self.bar.update(images)
+        self.left -= images
         if self.start is None:
-            self.start = time.monotonic(), images_left
-        seconds, done = time.monotonic() - self.start[0], self.start[1] - images_left
-        if not self.said and done and seconds >= ESTIMATE_SECONDS:
-            left = timedelta(seconds=round(images_left * seconds / done))
+            self.start = time.monotonic(), self.left
+        start_time, left_at_start = self.start
+        seconds = time.monotonic() - start_time
+        done = left_at_start - self.left
+        if not self.has_estimated and done and seconds >= ESTIMATE_SECONDS:
+            left = timedelta(seconds=round(self.left * seconds / done))
             log.info("Estimated time left: %s, at %.2f images a second.", left, done / seconds)
-            self.said = True
+            self.has_estimated = True
 
 
 def _read_snapshot(path: Path) -> dict[str, Any] | None:
@@ -119,58 +146,90 @@ def _read_snapshot(path: Path) -> dict[str, Any] | None:
         return None
 
 
+def _resume(model: Adapter, trainer: Trainer, snapshot: Path) -> int:
+    """The number of steps that are done already."""
+    state = _read_snapshot(snapshot)
+    if not state:
+        return 0
+    model.load_state_dict(state["model"])
+    trainer.load_optimizer(state["optimizer"])
+    log.info("Resuming after step %d.", state["step"])
+    return state["step"]
+
+
+def _write_snapshot(model: Adapter, loop: TrainingLoop, path: Path) -> None:
+    state = {
+        "model": model.state_dict(),
+        "optimizer": loop.trainer.optimizer.state_dict(),
+        "step": loop.step,
+    }
+    with atomic(path) as scratch:
+        torch.save(state, scratch)
+
+
+def _local_passes(batch: list[int], images_per_pass: int | None) -> list[list[int]]:
+    """This process's share of a batch, in at least one pass, even if that is empty."""
+    share = batch[distributed.rank() :: distributed.size()]
+    size = images_per_pass or len(batch)
+    return list(BatchSampler(share, size, drop_last=False)) or [[]]
+
+
 def train(
     model: Adapter,
     images: Images,
     recipe: Recipe,
     snapshot: Path,
     record: Callable[[dict[str, float]], None],
-    extra_loss: Callable[[Adapter, Sequence[Tensor]], Tensor] | None = None,
+    extra_loss: ExtraLoss | None = None,
 ) -> None:
     """Train in place, going on from `snapshot` if there is one. Resuming changes no weight."""
-    optimizer, first = _optimizer(model, recipe), 0
-    if state := _read_snapshot(snapshot):
-        model.load_state_dict(state["model"])
-        optimizer.load_state_dict(state["optimizer"])
-        first = state["step"]
-        log.info("Resuming after step %d.", first)
-    task = task_named(model.task)
-    labels = Targets(task, images)
-    batches = list(_batches(len(images), recipe))
-    total, seen = sum(map(len, batches)), sum(map(len, batches[:first]))
-    estimate, saved = _Estimate(), time.monotonic()
+    trainer = _make_trainer(model, recipe)
+    first_step = _resume(model, trainer, snapshot)
+    generator = torch.Generator().manual_seed(recipe.seed)
+    batches = RandomBatches(len(images), recipe.batch_size, generator)
+    schedule = schedules.warmup_then_decay(recipe.warmup, recipe.drops)
+    loop = TrainingLoop(trainer, batches, recipe.epochs, schedule, first_step)
+    supervised = distributed.data_parallel(_SupervisedLoss(model, images, recipe, extra_loss))
+
+    epochs_done, batches_done = divmod(first_step, len(batches))
+    seen = epochs_done * len(images) + batches_done * recipe.batch_size
+    meter = _Progress(recipe.epochs * len(images), seen)
+    processes = distributed.size()
+    saved_at = time.monotonic()
+    local_loss = 0.0  # This process's share of the batch's mean loss.
+
+    def losses(batch: list[int]) -> Iterator[Losses]:
+        nonlocal local_loss
+        # Each step of each process has its own seed, so that resuming needs no random state.
+        position = loop.step + 1 + distributed.rank() * loop.steps
+        torch.manual_seed((recipe.seed * SEED_STRIDE + position) % 2**32)
+        local_loss = 0.0
+        passes = _local_passes(batch, recipe.images_per_pass)
+        for number, indices in enumerate(passes, start=1):
+            is_last = number == len(passes)
+            with nullcontext() if is_last else distributed.accumulating(supervised):
+                loss = supervised(indices)
+                # The processes' gradients are averaged, and the batch's is their sum.
+                yield {"loss": loss * len(indices) / len(batch) * processes}
+            local_loss += loss.item() * len(indices) / len(batch)
+            meter.advance(len(indices) * processes)
+
+    def after_step() -> None:
+        nonlocal saved_at
+        mean_loss = distributed.total(local_loss, model.device)
+        if trainer.skipped or not math.isfinite(mean_loss):
+            raise InputError(
+                f"Source training diverged at step {loop.step}. Lower architecture.training.lr."
+            )
+        meter.bar.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
+        record({"training/loss": mean_loss})
+        if distributed.rank() == 0 and time.monotonic() - saved_at >= SAVE_SECONDS:
+            _write_snapshot(model, loop, snapshot)
+            saved_at = time.monotonic()
+
     norm_mode = batch_statistics(model, track=True) if recipe.batch_statistics else nullcontext()
-    rank, processes = distributed.rank(), distributed.size()
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     model.train()
-    with norm_mode, progress(None, "Source training", total=total, initial=seen, unit="img") as bar:
-        for step, batch in enumerate(batches[first:], start=first + 1):
-            torch.manual_seed((recipe.seed * SEED_STRIDE + step + rank * len(batches)) % 2**32)
-            mean_loss, own = 0.0, torch.tensor(batch[rank::processes])
-            for part in own.split(recipe.images_per_pass or len(batch)) if len(own) else ():
-                pairs = [(images[index], labels[index]) for index in part.tolist()]
-                views, targets = labelled_views(task, pairs, recipe.scales, recipe.crop)
-                loss = model.loss(views, targets) + (extra_loss(model, views) if extra_loss else 0)
-                (loss * len(part) / len(batch)).backward()
-                mean_loss += loss.item() * len(part) / len(batch)
-                seen += len(part) * processes
-                bar.update(len(part) * processes)
-                estimate.update(total - seen)
-            mean_loss = distributed.add_up(trained, mean_loss)
-            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.clip or math.inf)
-            if not math.isfinite(mean_loss + norm.item()):
-                raise InputError(
-                    f"Source training diverged at step {step}. Lower architecture.training.lr."
-                )
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak_lr"] * recipe.rate((step - 0.5) / len(batches))
-            optimizer.step()
-            optimizer.zero_grad()
-            bar.set_postfix(loss=f"{mean_loss:.3f}", refresh=False)
-            record({"training/loss": mean_loss})
-            if rank == 0 and time.monotonic() - saved >= SAVE_SECONDS:
-                state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
-                with atomic(snapshot) as scratch:
-                    torch.save(state | {"step": step}, scratch)
-                saved = time.monotonic()
+    with norm_mode, meter.bar:
+        for _ in range(recipe.epochs):
+            loop.run_epoch(losses, after_step, show_progress=False)
     model.eval()

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from tta.methods.common.optim import Descent
+from tta.methods.common.optim import Trainer
 from tta.methods.guided import Guided
 from tta.methods.online import Batch, Learner, OnlineMethod
 from tta.models.rows import Rows
@@ -21,7 +21,7 @@ class Meter:
         seen = method.model.counter
         before, hook = seen.images, None
         if isinstance(method, Learner | Guided):
-            hook = method.descent.parameters[0].register_hook(self._count_backward)
+            hook = method.trainer.parameters[0].register_hook(self._count_backward)
         rows = method.step(images)
         if hook:
             hook.remove()
@@ -55,5 +55,5 @@ def _tensors(value: Any) -> Iterator[Tensor]:
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _tensors(item)
-    elif type(value).__module__.startswith("tta.methods") and not isinstance(value, Descent):
+    elif type(value).__module__.startswith("tta.methods") and not isinstance(value, Trainer):
         yield from _tensors(vars(value))

@@ -1,36 +1,20 @@
-"""What every method is, and the gradient descent that they share."""
+"""What every method is."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 
-from tta.methods.common.optim import Descent, Losses
+from tta.methods.common.training import Epochs, PoolBatches
 from tta.models.adapter import Adapter
 from tta.tasks.base import Task
 from tta.utils.errors import InputError
 from tta.utils.progress import progress
 
-WARMUP = 0.2  # Adam's first steps are its largest and least informed.
-Epochs = Iterator[dict[str, float]]  # Values to log, after each epoch.
-
 # A kind of attached module, and a loss on images that trains it together with the source model.
 SourceTask = tuple[str, Callable[[Adapter, Sequence[Tensor]], Tensor]]
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    lr: float
-    anneal: bool = False  # Whether the rate rises from zero and falls back to it, linearly.
-
-    def rate(self, done: float) -> float:
-        """The rate when a fraction of the steps is done."""
-        return self.lr * (min(done / WARMUP, (1 - done) / (1 - WARMUP)) if self.anneal else 1)
 
 
 @dataclass(eq=False)
@@ -105,25 +89,7 @@ class Method:
 
     def shuffled(self, images: Sequence[Tensor], title: str) -> Iterator[list[int]]:
         """One epoch's batches of indices. Within each, images of one size are neighbours."""
-        batches = torch.randperm(len(images)).split(self.batch_size) if images else ()
-        for batch in progress(batches, title, unit="batch"):
-            yield sorted(batch.tolist(), key=lambda index: images[index].shape)
-
-    def descend(
-        self,
-        descent: Descent,
-        losses: Callable[[list[int]], Losses],
-        images: Sequence[Tensor],
-        schedule: Schedule,
-    ) -> Epochs:
-        """Minimise the sum of `losses(indices)` over the pool."""
-        steps, step = schedule.epochs * math.ceil(len(images) / self.batch_size), 0
-        for epoch in range(1, schedule.epochs + 1):
-            for batch in self.shuffled(images, f"{descent.title} {epoch}/{schedule.epochs}"):
-                descent.step(losses(batch), schedule.rate((step + 0.5) / steps))
-                step += 1
-            yield {f"{descent.title}/epoch": epoch} | descent.drain()
-        self.notes += descent.warnings()
+        yield from progress(PoolBatches(images, self.batch_size), title, unit="batch")
 
 
 def trainable(module: nn.Module, model: Adapter, frozen: float) -> list[nn.Parameter]:
@@ -133,8 +99,8 @@ def trainable(module: nn.Module, model: Adapter, frozen: float) -> list[nn.Param
     return [parameter for parameter in module.parameters() if parameter not in early]
 
 
-def require_layers(found: Sequence[object], method: Method, kind: str) -> None:
-    if not found:
+def require_layers(layers: Sequence[object], method: Method, kind: str) -> None:
+    if not layers:
         raise InputError(
             f"{type(method).__name__} adapts {kind}, and this model has none. Choose method=test."
         )

@@ -26,8 +26,8 @@ class EATA(ETA):
 
     @torch.enable_grad()
     def start(self, **resources: Any) -> None:
-        source, parameters = resources["source_data"], self.descent.parameters
-        self.anchors = self.descent.snapshot()
+        source, parameters = resources["source_data"], self.trainer.parameters
+        self.anchors = self.trainer.copy_weights()
         self.fisher = [torch.zeros_like(parameter) for parameter in parameters]
         chosen = torch.randperm(len(source))[: self.fisher_images]
         count = math.ceil(len(chosen) / self.batch_size)
@@ -41,7 +41,7 @@ class EATA(ETA):
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows, losses = super().losses(images)
         if losses:
-            terms = zip(self.fisher, self.descent.parameters, self.anchors, strict=True)
+            terms = zip(self.fisher, self.trainer.parameters, self.anchors, strict=True)
             drift = torch.stack([(f * (now - then) ** 2).sum() for f, now, then in terms]).sum()
             losses["fisher"] = self.fisher_weight * drift
         return rows, losses

@@ -7,9 +7,11 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from tta.data.transforms import Scales
-from tta.methods.base import Epochs, Method, Schedule, trainable
+from tta.methods.base import Method, trainable
+from tta.methods.common import schedules
 from tta.methods.common.bn_adapt import Alignment
-from tta.methods.common.optim import Descent
+from tta.methods.common.optim import Trainer
+from tta.methods.common.training import Epochs, PoolBatches, TrainingLoop
 from tta.models.adapter import Adapter
 from tta.tasks import task_named
 from tta.tasks.training_views import labelled_views
@@ -30,8 +32,11 @@ class Finetune(Method):
         scales: Scales,
     ) -> None:
         super().__init__(model, batch_size)
-        self.alignment, self.frozen, self.scales = alignment, frozen, scales
-        self.schedule = Schedule(epochs, lr, anneal=True)
+        self.alignment = alignment
+        self.lr = lr
+        self.epochs = epochs
+        self.frozen = frozen
+        self.scales = scales
 
     def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
         task = task_named(self.model.task)
@@ -41,5 +46,8 @@ class Finetune(Method):
             return {"loss": self.model.loss(*labelled_views(task, pairs, self.scales))}
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        descent = Descent("finetune", self.model, trainable(self.model, self.model, self.frozen))
-        yield from self.descend(descent, losses, images, self.schedule)
+        trainer = Trainer("finetune", self.model, trainable(self.model, self.model, self.frozen))
+        batches = PoolBatches(images, self.batch_size)
+        schedule = schedules.triangular(self.lr)
+        yield from TrainingLoop(trainer, batches, self.epochs, schedule).run(losses)
+        self.notes += trainer.warnings()

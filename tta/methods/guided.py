@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from pydantic import PositiveFloat, PositiveInt
 
-from tta.methods.base import Epochs, trainable
+from tta.methods.base import trainable
 from tta.methods.common.memory_bank import Bank
-from tta.methods.common.optim import Descent
+from tta.methods.common.optim import Trainer
 from tta.methods.common.refinement import Refinement
 from tta.methods.common.self_training import SelfTraining
+from tta.methods.common.training import Epochs
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.guides.encoder import Guide
 from tta.models.rows import Rows, weighted_mean
@@ -45,10 +46,10 @@ class Guided(SelfTraining, OnlineMethod):
         self.guide.load(self.model)  # A wrong name must not wait for the pseudo-labels.
 
     def fit(self, images: Batch, **resources: Any) -> Epochs:
-        source = self.second_voter(images)
-        alignment = self.align(images)
-        yield alignment | {"labelling/equalized": float(source is not None)}
-        if not (severity := alignment["alignment/severity"]):
+        source, metrics = self.align(images)
+        yield metrics
+        severity = metrics["alignment/severity"]
+        if not severity:
             return
         labels = self.refine(self.label(self.model, source, images, severity), images)
         del source
@@ -72,7 +73,7 @@ class Guided(SelfTraining, OnlineMethod):
 
     def start(self, **resources: Any) -> None:
         self.bank: Bank | None = None
-        self.descent = Descent("guided", self.model, trainable(self.model, self.model, self.frozen))
+        self.trainer = Trainer("guided", self.model, trainable(self.model, self.model, self.frozen))
 
     def step(self, images: Batch) -> Rows:
         """The model's own rows, refined among recent ones, are its targets and the prediction."""
@@ -88,17 +89,17 @@ class Guided(SelfTraining, OnlineMethod):
             kept = torch.randperm(len(probs))[: self.rows_per_image * len(images)]
             self.bank.add(features[kept], probs[kept])
             teacher = teacher.with_classes((refined + TINY).log(), shown)
-            lr = self.stream.lr * min(1, len(images) / self.stream.full_batch)
-            self.descent.step({"kl": weighted_mean(rows.kl(teacher))}, lr)
+            self.trainer.set_lr(self.stream.lr * min(1, len(images) / self.stream.full_batch))
+            self.trainer.step({"kl": weighted_mean(rows.kl(teacher))})
         return teacher
 
     def pop_metrics(self) -> dict[str, float]:
-        return self.descent.drain()
+        return self.trainer.pop_metrics()
 
     @property
     def warnings(self) -> list[str]:
         """On a pool, training has its own optimiser, and notes what that skipped."""
-        return self.notes + (self.descent.warnings() if hasattr(self, "descent") else [])
+        return self.notes + (self.trainer.warnings() if hasattr(self, "trainer") else [])
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"guide": self.guide.name}

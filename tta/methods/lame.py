@@ -7,8 +7,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from tta.methods.base import Epochs
 from tta.methods.common.memory_bank import unit_features
+from tta.methods.common.training import Epochs
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
 from tta.tasks import SEGMENTATION

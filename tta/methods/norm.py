@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from tta.methods.base import Epochs, require_layers
+from tta.methods.base import require_layers
 from tta.methods.common.bn_adapt import Alignment
+from tta.methods.common.training import Epochs
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.norms import batch_norms
 from tta.models.rows import Rows

@@ -9,8 +9,9 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from tta.methods.base import Epochs, Method, require_layers
-from tta.methods.common.optim import Descent, Losses, Optimizer
+from tta.methods.base import Method, require_layers
+from tta.methods.common.optim import Losses, Optimizer, Trainer
+from tta.methods.common.training import Epochs
 from tta.models import norms
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
@@ -94,17 +95,19 @@ class Learner(OnlineMethod):
         self.running_statistics &= self.batch_share == 1 and self.scoring == "after_update"
         self.lr *= min(1, self.batch_size / (self.full_batch or 1))
         self.student = self.make_student()
-        self.descent = self.make_descent()
+        self.trainer = self.make_trainer()
 
     def make_student(self) -> Adapter:
         """The model that gradients train, if it is not the one that predicts."""
         return self.model
 
-    def make_descent(self) -> Descent:
+    def make_trainer(self) -> Trainer:
         parameters = self.trained()
         require_layers(parameters, self, "the learnt scales and shifts of norm layers")
-        options = self.optimizer, self.weight_decay, self.lr_factors
-        return Descent(type(self).__name__.lower(), self.student, parameters, *options)
+        title = type(self).__name__.lower()
+        return Trainer(
+            title, self.student, parameters, self.optimizer, self.weight_decay, self.lr_factors
+        )
 
     def trained(self) -> list[nn.Parameter]:
         return norms.norm_parameters(self.student)
@@ -115,7 +118,8 @@ class Learner(OnlineMethod):
 
     def learn(self, images: Batch) -> Rows:
         rows, losses = self.losses(images)
-        self.descent.step(losses, self.lr)
+        self.trainer.set_lr(self.lr)
+        self.trainer.step(losses)
         return rows
 
     def step(self, images: Batch) -> Rows:
@@ -132,14 +136,14 @@ class Learner(OnlineMethod):
             super().update_bn(images)
 
     def pop_metrics(self) -> dict[str, float]:
-        return self.descent.drain()
+        return self.trainer.pop_metrics()
 
     def facts(self) -> dict[str, Any]:
         return {"scoring": self.scoring}
 
     @property
     def warnings(self) -> list[str]:
-        return self.notes + self.descent.warnings()
+        return self.notes + self.trainer.warnings()
 
 
 def forward_view(model: Adapter, images: Batch, objects: Rows, view: View) -> Rows:

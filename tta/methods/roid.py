@@ -38,7 +38,7 @@ class ROID(Learner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.view = partial(Views.of(self.model).cotta, noisy=False)
-        self.anchors = self.descent.snapshot()
+        self.anchors = self.trainer.copy_weights()
         classes = len(self.model.classes)
         self.recent = torch.full((classes,), 1 / classes, device=self.model.device)
 
@@ -67,7 +67,7 @@ class ROID(Learner):
 
     def learn(self, images: Batch) -> Rows:
         rows = super().learn(images)
-        move_towards(self.descent.parameters, self.anchors, 1 - self.source_momentum)
+        move_towards(self.trainer.parameters, self.anchors, 1 - self.source_momentum)
         return rows
 
 

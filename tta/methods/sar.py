@@ -28,14 +28,14 @@ class SAR(Learner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.anchors = self.descent.snapshot()
+        self.anchors = self.trainer.copy_weights()
         self.recent: float | None = None
 
     def trained(self) -> list[nn.Parameter]:
         return norm_parameters(self.model.network, self.frozen_layers)
 
     def learn(self, images: Batch) -> Rows:
-        parameters = self.descent.parameters
+        parameters = self.trainer.parameters
         margin = self.margin * math.log(len(self.model.classes))
         rows = self.model(images)
         objects = self.objects(rows)
@@ -44,7 +44,7 @@ class SAR(Learner):
             weighted_mean(sure.entropy()), parameters, materialize_grads=True
         )
 
-        weights = self.descent.snapshot()
+        weights = self.trainer.copy_weights()
         with torch.no_grad():
             length = nn.utils.get_total_norm(slope) + 1e-12
             torch._foreach_add_(parameters, torch._foreach_mul(slope, self.radius / length))
@@ -53,17 +53,18 @@ class SAR(Learner):
         loss = weighted_mean(still_sure)
         loss.backward()
         self._restore(weights)
-        self.descent.apply({"entropy": loss}, self.lr)
+        self.trainer.set_lr(self.lr)
+        self.trainer.apply_gradients({"entropy": loss})
 
         if len(still_sure) and math.isfinite(value := loss.item()):
             previous = value if self.recent is None else self.recent
             self.recent = MOMENTUM * previous + (1 - MOMENTUM) * value
         if self.recent is not None and self.recent < self.reset_below:
             self._restore(self.anchors)
-            self.descent.optimizer.state.clear()
+            self.trainer.optimizer.state.clear()
             self.recent = None
         return rows
 
     @torch.no_grad()
     def _restore(self, weights: list[torch.Tensor]) -> None:
-        torch._foreach_copy_(self.descent.parameters, weights)
+        torch._foreach_copy_(self.trainer.parameters, weights)

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from tta.methods.base import Epochs
+from tta.methods.common.training import Epochs
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
 

@@ -6,16 +6,19 @@ DETR's queries count as its instances.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import SubsetRandomSampler
 
 from tta.data.transforms import Scales, coin, rescale, uniform
-from tta.methods.base import Epochs, Method, Schedule
-from tta.methods.common.optim import Descent, Losses
+from tta.methods.base import Method
+from tta.methods.common import schedules
+from tta.methods.common.optim import Losses, Trainer
+from tta.methods.common.training import Epochs, RandomBatches, TrainingLoop
 from tta.models.attachments import attach
 from tta.models.capabilities import HasInstanceHeads
 from tta.models.rows import weighted_mean
@@ -23,7 +26,6 @@ from tta.models.stages import read_stage
 from tta.tasks import CLASSIFICATION, DETECTION, SEGMENTATION
 from tta.tasks.training_views import labelled_views
 from tta.utils.batches import ImageSet
-from tta.utils.progress import progress
 
 ONLY_DETECTORS = "it feeds its discriminators' context to a detector's instances."
 
@@ -31,11 +33,6 @@ ONLY_DETECTORS = "it feeds its discriminators' context to a detector's instances
 def focal_loss(logits: Tensor, is_target: bool, gamma: float) -> Tensor:
     log_right = F.logsigmoid(logits.flatten() if is_target else -logits.flatten())
     return -weighted_mean((1 - log_right.exp()) ** gamma * log_right)
-
-
-def _endless(count: int) -> Iterator[int]:
-    while True:
-        yield from torch.randperm(count).tolist()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -71,14 +68,20 @@ class StrongWeak(Method):
     def see_target(self, images: Sequence[Tensor]) -> None:
         read_stage(self.model, images, 2)
 
+    def _schedule(self, step: int, steps: int) -> float:
+        epoch_steps = steps // self.epochs
+        epoch, batch = divmod(step, epoch_steps)
+        return self.lr * schedules.triangle((epoch + (batch + 0.5) / epoch_steps) / self.epochs)
+
     def fit(self, images: ImageSet, **resources: Any) -> Epochs:
-        """Translations, where they are granted, stand in for half of the images."""
-        source, labels = resources["source_data"], resources["source_labels"]
+        """Translations, where there are any, stand in for half of the images."""
+        source = resources["source_data"]
+        labels = resources["source_labels"]
         critics = attach(self.model, self.kind)
         critics.reversal = self.reversal
         factors = {"attached": self.critic_lr / self.lr}
-        descent = Descent(self.kind, self.model, self.model.parameters(), lr_factors=factors)
-        schedule, targets = Schedule(self.epochs, self.lr, anneal=True), _endless(len(images))
+        trainer = Trainer(self.kind, self.model, self.model.parameters(), lr_factors=factors)
+        target_indices = chain.from_iterable(repeat(SubsetRandomSampler(range(len(images)))))
 
         def pick(originals: ImageSet, side: str, index: int) -> Tensor:
             translated = resources.get(f"translated_{side}")
@@ -88,23 +91,22 @@ class StrongWeak(Method):
             pair = pick(source, "source", index), labels(index)
             critics.logits = {}
             detection = self.model.loss(*labelled_views(DETECTION, [pair], self.scales))
-            of_source, critics.logits = self.domain_losses(critics.logits, False), {}
-            image = pick(images, "target", next(targets))
+            of_source = self.domain_losses(critics.logits, is_target=False)
+            critics.logits = {}
+            image = pick(images, "target", next(target_indices))
             view = rescale(image, uniform(self.scales))
             self.see_target([view.flip(-1) if coin() else view])
-            of_target = self.domain_losses(critics.logits, True)
+            of_target = self.domain_losses(critics.logits, is_target=True)
             both = {k: self.weight * (of_source[k] + of_target[k]) / 2 for k in of_source}
             return {"detection": detection} | both
 
+        def losses(batch: list[int]) -> Iterator[Losses]:
+            for index in batch:
+                yield {name: loss / len(batch) for name, loss in pair_losses(index).items()}
+
         critics.train()
-        for epoch in range(self.epochs):
-            batches = torch.randperm(len(source)).split(self.batch_size)
-            title = f"{self.kind} {epoch + 1}/{self.epochs}"
-            for number, batch in enumerate(progress(batches, title, unit="batch")):
-                done = (epoch + (number + 0.5) / len(batches)) / self.epochs
-                descent.accumulate(
-                    map(pair_losses, batch.tolist()), len(batch), schedule.rate(done)
-                )
-            yield {f"{self.kind}/epoch": epoch + 1} | descent.drain()
-        critics.eval().logits = None
-        self.notes += descent.warnings()
+        batches = RandomBatches(len(source), self.batch_size)
+        yield from TrainingLoop(trainer, batches, self.epochs, self._schedule).run(losses)
+        critics.eval()
+        critics.logits = None
+        self.notes += trainer.warnings()

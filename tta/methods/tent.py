@@ -9,9 +9,10 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
-from tta.methods.base import Epochs, Schedule
+from tta.methods.common import schedules
 from tta.methods.common.bn_adapt import Alignment
 from tta.methods.common.optim import Losses
+from tta.methods.common.training import Epochs, PoolBatches, TrainingLoop
 from tta.methods.online import Batch, Learner
 from tta.models.rows import Rows, weighted_mean
 
@@ -32,5 +33,6 @@ class Tent(Learner):
             return self.losses([images[index] for index in batch])[1]
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        schedule = Schedule(self.epochs, self.pool_lr or self.lr)
-        yield from self.descend(self.make_descent(), losses, images, schedule)
+        batches = PoolBatches(images, self.batch_size)
+        schedule = schedules.constant(self.pool_lr or self.lr)
+        yield from TrainingLoop(self.trainer, batches, self.epochs, schedule).run(losses)

@@ -13,10 +13,11 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from tta.data.transforms import Photometric
-from tta.methods.base import Epochs, Schedule, trainable
+from tta.methods.base import trainable
 from tta.methods.common.consistency import AnchoredConsistency, PooledConsistency
-from tta.methods.common.optim import Descent
+from tta.methods.common.optim import Trainer
 from tta.methods.common.self_training import SelfTraining
+from tta.methods.common.training import Epochs
 from tta.models.adapter import Adapter
 
 
@@ -40,10 +41,10 @@ class TeST(SelfTraining):
             self.student = replace(self.student, box_weight=0, detection_weight=0)
 
     def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
-        source = None if self.ablation == "teacher" else self.second_voter(images)
-        alignment = self.align(images)
-        yield alignment | {"labelling/equalized": float(source is not None)}
-        if not (severity := alignment["alignment/severity"]):
+        source, metrics = self.align(images, for_labelling=self.ablation != "teacher")
+        yield metrics
+        severity = metrics["alignment/severity"]
+        if not severity:
             return
         teacher = self.model if self.ablation == "teacher" else deepcopy(self.model)
         if self.ablation != "no_stage1":
@@ -62,7 +63,5 @@ class TeST(SelfTraining):
         )
         parameters = trainable(teacher.encoder(), teacher, self.frozen)
         parameters += consistency.predictor.parameters()
-        descent = Descent("teacher", teacher, parameters)
-        schedule = Schedule(stage.epochs, stage.lr, self.anneal)
-        with self.norm_mode(teacher, images):
-            yield from self.descend(descent, consistency, images, schedule)
+        trainer = Trainer("teacher", teacher, parameters)
+        yield from self.train(teacher, trainer, consistency, images, stage.epochs, stage.lr)

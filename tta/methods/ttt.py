@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.transforms import v2
 
-from tta.methods.base import Epochs, Schedule
+from tta.methods.common import schedules
 from tta.methods.common.bn_adapt import Alignment
+from tta.methods.common.training import Epochs, PoolBatches, TrainingLoop
 from tta.methods.online import Batch, Learner
 from tta.models.adapter import Adapter
 from tta.models.norms import untracked
@@ -52,7 +53,8 @@ class TTT(Learner):
     def step(self, images: Batch) -> Rows:
         with self.statistics(self.model):
             with torch.enable_grad():
-                self.descent.step({"rotation": rotation_loss(self.model, images)}, self.lr)
+                self.trainer.set_lr(self.lr)
+                self.trainer.step({"rotation": rotation_loss(self.model, images)})
             with torch.no_grad():
                 return self.model(images)
 
@@ -64,4 +66,6 @@ class TTT(Learner):
             return {"rotation": rotation_loss(self.model, [images[index] for index in batch])}
 
         yield self.alignment.apply(self.model, images, self.batch_size)
-        yield from self.descend(self.make_descent(), losses, images, Schedule(self.epochs, self.lr))
+        batches = PoolBatches(images, self.batch_size)
+        schedule = schedules.constant(self.lr)
+        yield from TrainingLoop(self.trainer, batches, self.epochs, schedule).run(losses)

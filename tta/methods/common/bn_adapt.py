@@ -33,13 +33,20 @@ class Alignment:
     # that a pool which looks like the source leaves the statistics alone.
     ramp: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
 
-    def apply(self, model: Adapter, images: Sequence[Tensor], batch_size: int) -> dict[str, float]:
-        """Blend the statistics. The returned severity is the position on the ramp, or else 1."""
-        strength, values = self.strength, {"alignment/severity": 1.0}
+    def apply(
+        self, model: Adapter, images: Sequence[Tensor], batch_size: int, shift: float | None = None
+    ) -> dict[str, float]:
+        """Blend the statistics. The returned severity is the position on the ramp, or else 1.
+
+        `shift` is `shift_of` the images, if the caller has measured it already.
+        """
+        strength = self.strength
+        values = {"alignment/severity": 1.0}
         if not has_tracked_statistics(model):
             strength = self.frozen_strength
         elif self.ramp and batch_norms(model):  # Without BatchNorm no shift can be measured.
-            shift = shift_of(model, images, batch_size)
+            if shift is None:
+                shift = shift_of(model, images, batch_size)
             severity = position_on(self.ramp, shift)
             strength *= severity
             values = {"alignment/shift": shift, "alignment/severity": severity}

@@ -1,6 +1,5 @@
 """Methods that have a form of their own for a whole pool, beside their `step`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +8,10 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from tta.methods.base import Epochs
+from tta.methods.common import schedules
 from tta.methods.common.augment import Views
 from tta.methods.common.optim import Losses
+from tta.methods.common.training import Epochs, PoolBatches, TrainingLoop
 from tta.methods.online import Batch, Learner
 from tta.models.rows import Rows
 from tta.utils.batches import in_order
@@ -37,27 +37,31 @@ class PoolLearner(Learner):
 
     def fit(self, images: Batch, **resources: Any) -> Epochs:
         if self.pool_weight_decay is not None:
-            self.weight_decay = self.pool_weight_decay
+            self.trainer.weight_decay = self.pool_weight_decay
         if self.pool_lr_factors is not None:
-            self.lr_factors = self.pool_lr_factors
-        self.descent = self.make_descent()
-        weak = Views.of(self.model).weak
-        steps, step = self.epochs * math.ceil(len(images) / self.batch_size), 0
+            self.trainer.lr_factors = self.pool_lr_factors
+        batches = PoolBatches(images, self.batch_size)
+        loop = TrainingLoop(self.trainer, batches, self.epochs, schedules.inverse_decay(self.lr))
         for epoch in range(1, self.epochs + 1):
-            with torch.no_grad(), self.statistics(self.model):
-                batches = in_order(images, self.batch_size, "Survey")
-                pool = Rows.join([self.objects(self.model(batch)) for batch in batches])
-            self.survey(pool)
-            parts = pool.split()
-            positions = torch.arange(len(pool), device=self.model.device)
-            places = positions.split([len(part) for part in parts])
             with self.statistics(self.model):
-                for batch in self.shuffled(images, f"Epoch {epoch}/{self.epochs}"):
-                    like = Rows.join([parts[index] for index in batch])
-                    objects = self.model(weak([images[index] for index in batch]), like).classes()
-                    positions, done = torch.cat([places[index] for index in batch]), step / steps
-                    losses = self.pool_losses(objects, positions, done)
-                    self.descent.step(losses, self.lr * (1 + 10 * done) ** -0.75)
-                    step += 1
+                self._train_epoch(loop, images)
             yield {"epoch": epoch} | self.pop_metrics()
         self.update_bn(images)
+
+    def _train_epoch(self, loop: TrainingLoop, images: Batch) -> None:
+        with torch.no_grad():
+            batches = in_order(images, self.batch_size, "Survey")
+            pool = Rows.join([self.objects(self.model(batch)) for batch in batches])
+        self.survey(pool)
+        rows_by_image = pool.split()
+        counts = [len(rows) for rows in rows_by_image]
+        positions_by_image = torch.arange(len(pool), device=self.model.device).split(counts)
+        weak_view = Views.of(self.model).weak
+
+        def losses(batch: list[int]) -> Losses:
+            like = Rows.join([rows_by_image[index] for index in batch])
+            objects = self.model(weak_view([images[index] for index in batch]), like).classes()
+            positions = torch.cat([positions_by_image[index] for index in batch])
+            return self.pool_losses(objects, positions, loop.step / loop.steps)
+
+        loop.run_epoch(losses)

@@ -11,7 +11,8 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import equalize
 
 from tta.data.transforms import Photometric, Scales, coin, uniform
-from tta.methods.base import Epochs, Method, Schedule, trainable
+from tta.methods.base import Method, trainable
+from tta.methods.common import schedules
 from tta.methods.common.bn_adapt import SHIFT_IMAGES, Alignment, shift_of
 from tta.methods.common.distillation import (
     distillation_losses,
@@ -20,7 +21,13 @@ from tta.methods.common.distillation import (
     scaled_view,
 )
 from tta.methods.common.illumination import Relighting
-from tta.methods.common.optim import Descent, Losses
+from tta.methods.common.optim import Losses, Trainer
+from tta.methods.common.training import (
+    BatchLosses,
+    Epochs,
+    PoolBatches,
+    TrainingLoop,
+)
 from tta.models import norms
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
@@ -61,26 +68,32 @@ class SelfTraining(Method):
     anneal: bool
     batch_statistics: bool
 
-    def align(self, images: Sequence[Tensor]) -> dict[str, float]:
-        """A pool that shows no shift has a severity of 0, and nothing is to be trained on it."""
-        is_frozen = not norms.has_tracked_statistics(self.model)
-        step = self.relighting if self.relighting and is_frozen else self.alignment
-        values = step.apply(self.model, images, self.batch_size)
-        if not values["alignment/severity"]:
-            self.notes.append(
-                NO_SHIFT.format("relighting" if step is self.relighting else "alignment")
-            )
-        return values
+    def align(
+        self, images: Sequence[Tensor], for_labelling: bool = True
+    ) -> tuple[Adapter | None, dict[str, float]]:
+        """Adapt the norm statistics. A pool of severity 0 shows no shift, and is not trained on.
 
-    def second_voter(self, images: Sequence[Tensor]) -> Adapter | None:
-        """A copy of the source model, if equalised images lie closer to its statistics."""
-        if not (self.labelling.equalize and norms.has_tracked_statistics(self.model)):
-            return None
-        equalized = [equalize(image) for image in images[:SHIFT_IMAGES]]
-        before, after = (
-            shift_of(self.model, pool, self.batch_size) for pool in (images, equalized)
-        )
-        return deepcopy(self.model) if after < before else None
+        Beside the metrics it gives a copy of the source model, if that is to label the pool too:
+        when equalised images lie closer to its statistics than the raw ones do.
+        """
+        is_tracked = norms.has_tracked_statistics(self.model)
+        source = None
+        shift = None
+        if for_labelling and self.labelling.equalize and is_tracked:
+            shift = shift_of(self.model, images, self.batch_size)
+            equalized = [equalize(image) for image in images[:SHIFT_IMAGES]]
+            if shift_of(self.model, equalized, self.batch_size) < shift:
+                source = deepcopy(self.model)
+
+        if self.relighting and not is_tracked:
+            option = "relighting"
+            metrics = self.relighting.apply(self.model, images, self.batch_size)
+        else:
+            option = "alignment"
+            metrics = self.alignment.apply(self.model, images, self.batch_size, shift)
+        if not metrics["alignment/severity"]:
+            self.notes.append(NO_SHIFT.format(option))
+        return source, metrics | {"labelling/equalized": float(source is not None)}
 
     def label(
         self, teacher: Adapter, source: Adapter | None, images: Sequence[Tensor], severity: float
@@ -111,10 +124,25 @@ class SelfTraining(Method):
                 targets.append(labels[index].mirror() if flipped else labels[index])
             return self.distil(views, Rows.join(targets))
 
-        descent = Descent("student", self.model, trainable(self.model, self.model, self.frozen))
-        schedule = Schedule(stage.epochs, stage.lr * severity, self.anneal)
-        with self.norm_mode(self.model, images):
-            yield from self.descend(descent, losses, images, schedule)
+        trainer = Trainer("student", self.model, trainable(self.model, self.model, self.frozen))
+        lr = stage.lr * severity
+        yield from self.train(self.model, trainer, losses, images, stage.epochs, lr)
+
+    def train(
+        self,
+        model: Adapter,
+        trainer: Trainer,
+        losses: BatchLosses,
+        images: Sequence[Tensor],
+        epochs: int,
+        lr: float,
+    ) -> Epochs:
+        """Run one stage, the teacher's or the student's."""
+        batches = PoolBatches(images, self.batch_size)
+        schedule = schedules.triangular(lr) if self.anneal else schedules.constant(lr)
+        with self.norm_mode(model, images):
+            yield from TrainingLoop(trainer, batches, epochs, schedule).run(losses)
+        self.notes += trainer.warnings()
 
     def distil(self, views: Sequence[Tensor], teacher: Rows) -> Losses:
         stage = self.student
