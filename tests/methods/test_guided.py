@@ -15,7 +15,7 @@ from tests.helpers import (
 )
 from tta.evaluation.cost import Meter
 from tta.methods import guided
-from tta.methods.common.illumination import Relighting, relight
+from tta.methods.common.illumination import Relighting, normalise_illumination
 from tta.methods.common.refinement import Refinement
 from tta.models import norms
 from tta.models.guides.encoder import Guide
@@ -101,7 +101,7 @@ def test_a_wrong_guide_is_named_before_any_training(tmp_path):
 
 
 def test_a_large_pool_is_refined_in_parts(monkeypatch):
-    monkeypatch.setattr(guided, "MOST_ROWS", 200)
+    monkeypatch.setattr(guided, "MAX_ROWS", 200)
     method, images = build_method("guided", tiny_model("drn")), random_images(5)
     labels = method.label(method.model, None, images, 1)
     refined = method.refine(labels, images)
@@ -120,15 +120,15 @@ def test_relighting_undoes_haze():
     image = random_images(1)[0]
     hazy = (image / 4 + torch.linspace(120, 180, 96)).byte()
     assert (
-        (relight(hazy).float() - relight(image)).abs().mean()
+        (normalise_illumination(hazy).float() - normalise_illumination(image)).abs().mean()
         < 25
         < (hazy.float() - image).abs().mean()
     )
 
 
-def test_relighting_moves_a_frozen_model_towards_its_view_of_relit_images():
+def test_relighting_moves_a_frozen_model_towards_its_view_of_normalised_images():
     model, hazy = tiny_model("detr"), [image // 8 + 150 for image in random_images(4)]
-    wanted = torch.stack(model.encode(list(map(relight, hazy))))
+    wanted = torch.stack(model.encode(list(map(normalise_illumination, hazy))))
 
     def distance():
         return (torch.stack(model.encode(hazy)) - wanted).norm()
@@ -147,7 +147,7 @@ def test_a_constant_channel_stays_finite_without_an_eps():
 @pytest.mark.parametrize("name", ["test", "guided"])
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_pool_that_shows_no_shift_changes_nothing_and_says_so(name, frozen):
-    model, images = tiny_model("faster_rcnn"), list(map(relight, random_images(4)))
+    model, images = tiny_model("faster_rcnn"), list(map(normalise_illumination, random_images(4)))
     norms.blend_statistics(model, [images], strength=1)
     for layer in norms.batch_norms(model).values():
         layer.num_batches_tracked.fill_(not frozen)

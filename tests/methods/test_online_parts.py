@@ -8,10 +8,10 @@ import torch
 from tests.helpers import build_method, changed, random_images, tiny_model, weights
 from tta.methods import deyo
 from tta.methods.common.augment import Views
-from tta.methods.common.ema import follow, frozen_copy
+from tta.methods.common.ema import ema_update, frozen_copy
 from tta.methods.common.losses import dispersion, info_nce
 from tta.methods.common.memory_bank import Bank
-from tta.methods.cotta import random_places
+from tta.methods.cotta import random_positions
 from tta.methods.csfda import reliable
 from tta.methods.rotta import Memory
 from tta.methods.shot import centroid_labels
@@ -84,7 +84,7 @@ def test_deyos_rows_follow_their_pixels():
     image, order = random_images(1, 32, 32)[0], torch.randperm(16)
     with torch.no_grad():
         rows = tiny_model("drn")([image])
-    shuffled, moved = deyo.shuffle(image, order), deyo.follow(rows, order[None])
+    shuffled, moved = deyo.shuffle(image, order), deyo.shuffle_regions(rows, order[None])
     assert not shuffled.equal(image)
     for old, new in zip(*((32 * r.regions).round().int() for r in (rows, moved)), strict=True):
         assert image[:, old[1], old[0]].equal(shuffled[:, new[1], new[0]])
@@ -127,7 +127,7 @@ def test_a_teacher_averages_parameters_and_leaves_its_buffers():
     before = weights(teacher)
     for value in student.state_dict().values():
         value += 10
-    follow(teacher, student, 0.9)
+    ema_update(teacher, student, 0.9)
     assert changed(before, weights(teacher)) == dict(teacher.named_parameters()).keys()
     torch.testing.assert_close(teacher.network.head.bias, before["network.head.bias"] + 1)
 
@@ -171,7 +171,7 @@ def test_views_move_no_pixel_of_a_model_whose_rows_have_places(view):
 @pytest.mark.parametrize("chance", [0, 0.01, 0.5, 1])
 def test_cotta_restores_each_weight_with_the_given_chance(chance):
     torch.manual_seed(0)
-    places = random_places(torch.empty(400, 500), chance).unique()
+    places = random_positions(torch.empty(400, 500), chance).unique()
     assert len(places) / 200_000 == pytest.approx(chance, rel=0.05)
 
 

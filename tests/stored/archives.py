@@ -11,11 +11,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from tests.helpers import compose
+from tests.stored.locations import FOLDER, LOCAL
 from tta.runs import experiment
-
-FOLDER = Path(__file__).parent
-# Paths are relative to an unpacked archive.
-LOCAL = ["data_root=data", "cache_dir=cache", "logger=none", "device=cpu", "precision=fp32"]
 
 
 def unpack(name, folder):

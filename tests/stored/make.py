@@ -3,6 +3,7 @@
     ARCHIVE          COMMIT     NEEDS
     0.1.0            c3ea62f
     0.3.0            7f179af
+    0.3.0-streams    7f179af
     0.3.0-backends   7f179af    detectron2 and mmsegmentation
 
     git archive COMMIT | tar -x -C RELEASE
@@ -28,8 +29,11 @@ from torch.nn import functional as F
 from tta.data.streets import generate
 
 import tta
+from tests.helpers import compose
 from tests.stored import streams
-from tests.stored.archives import FOLDER, LOCAL, run
+from tests.stored.custom_methods import CUSTOM
+from tests.stored.locations import FOLDER, LOCAL
+from tta import experiment
 
 RELEASE = Path(tta.__file__).parents[1]
 WORK = Path("/tmp/tta-lab")  # Some stored files name it.
@@ -76,6 +80,10 @@ def write_streets():
             path.unlink()
         else:
             Image.open(path).resize((64, 32), Image.Resampling.NEAREST).save(path)
+
+
+def run(folder, *overrides):
+    return experiment.run(compose(*overrides, *LOCAL), Path(folder))
 
 
 def squares(count, fog=0.0):
@@ -184,7 +192,7 @@ def write_clusters():
 
 
 def trained(kind):
-    network = streams.NETWORKS[kind]()
+    network = (streams.NETWORKS | streams.MORE_NETWORKS)[kind]()
     optimizer = torch.optim.Adam(network.parameters(), 0.01)
     for _ in range(150 if kind == "detector" else 40):
         images, labels, boxes = squares(12)
@@ -206,28 +214,30 @@ def stream_options(kind, method):
     """A state holds no options. All are given, so that a later default changes nothing."""
     from tta.defaults import defaults, overridden
 
+    if method in CUSTOM:
+        return {"lr": 0.01}
     family, task = {
-        "classifier": ("timm", "classification"),
         "segmenter": ("drn", "segmentation"),
         "detector": ("faster_rcnn", "detection"),
-    }[kind]
+    }.get(kind, ("timm", "classification"))
     options = defaults(method, family, task)["method"]
     del options["name"], options["_target_"]
     if "lr" in options:
-        options["lr"] = 0.01 if kind == "classifier" else 0.002
+        options["lr"] = 0.01 if task == "classification" else 0.002
     return overridden(options, EAGER.get(method, {}))
 
 
-def write_streams():
+def write_streams(names=streams.STREAMS, kinds=streams.NETWORKS):
     Path("streams").mkdir()
     torch.manual_seed(1)
-    sources = {kind: trained(kind) for kind in streams.NETWORKS}
+    sources = {kind: trained(kind) for kind in kinds}
     images, _, _ = squares(5 * streams.BATCH_SIZE, fog=0.2)
     earlier, later = images.tensor_split([3 * streams.BATCH_SIZE])
     torch.save(later.clone(), "streams/images.pt")
-    for name in streams.STREAMS:
+    for name in names:
         kind, method = name.split("-")[:2]
-        guard = "watch" if method == "adacontrast" else "enforce"  # It is near the guard's limits.
+        is_near_limits = method == "adacontrast" or kind not in streams.NETWORKS  # The guard's.
+        guard = "watch" if is_near_limits and not name.endswith("rollback") else "enforce"
         arguments = {"options": stream_options(kind, method), "guard": guard}
         stream = streams.start(name, sources[kind], arguments)
         for batch in earlier.split(streams.BATCH_SIZE):
@@ -280,6 +290,7 @@ def main(name):
     writers = {
         "0.1.0": write_dense_checkpoints,
         "0.3.0": write_0_3_0,
+        "0.3.0-streams": lambda: write_streams(streams.MORE_STREAMS, streams.MORE_NETWORKS),
         "0.3.0-backends": write_backends,
     }
     os.environ["WANDB_MODE"] = "offline"
@@ -288,7 +299,7 @@ def main(name):
     try:
         with chdir(WORK):
             writers[name]()
-            shutil.rmtree("cache")
+            shutil.rmtree("cache", ignore_errors=True)
             with tarfile.open(FOLDER / f"{name}.tar.xz", "w:xz") as archive:
                 for path in sorted(Path().iterdir()):
                     archive.add(path, filter=anonymous)

@@ -1,6 +1,7 @@
 """The networks of the stored streams, and what a stream does once it is restored."""
 
 import torch
+from timm.layers import BatchNormAct2d, freeze_batch_norm_2d
 from torch import nn
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
@@ -9,6 +10,7 @@ from torchvision.ops import MultiScaleRoIAlign
 from torchvision.transforms.functional import to_tensor
 
 import tta
+from tests.stored.custom_methods import CUSTOM
 
 SIDE, WIDTH, CLASSES, BATCH_SIZE = 32, 8, 3, 8
 METHODS = [
@@ -18,6 +20,12 @@ METHODS = [
 STREAMS = [
     *(f"classifier-{method}" for method in METHODS),
     *("classifier-pstarc-rollback", "segmenter-cotta", "segmenter-pstarc", "detector-pstarc"),
+]
+# On norm layers that 0.3.0 did not train, and with users' methods.
+MORE_STREAMS = [
+    *(f"mixed_norms-{method}" for method in ("tent", "sar", "roid", "rotta", "roid-rollback")),
+    *(f"timm_frozen-{method}" for method in ("tent", "cotta", "pstarc", "roid-rollback")),
+    *(f"classifier-{method}{ending}" for method in CUSTOM for ending in ("", "-rollback")),
 ]
 
 
@@ -31,6 +39,20 @@ def _body():
 
 def classifier():
     return nn.Sequential(*_body(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTH, CLASSES))
+
+
+def mixed_norms():
+    network = classifier()
+    network.insert(1, nn.InstanceNorm2d(WIDTH, affine=True))
+    network.insert(len(network) - 1, nn.RMSNorm(WIDTH))
+    network.insert(len(network) - 1, nn.LayerNorm(WIDTH))
+    return network
+
+
+def timm_frozen():
+    network = classifier()
+    network[1] = freeze_batch_norm_2d(BatchNormAct2d(WIDTH))
+    return network
 
 
 def segmenter():
@@ -54,6 +76,7 @@ def detector():
 
 
 NETWORKS = {"classifier": classifier, "segmenter": segmenter, "detector": detector}
+MORE_NETWORKS = {"classifier": classifier, "mixed_norms": mixed_norms, "timm_frozen": timm_frozen}
 
 
 def preprocess(picture):
@@ -62,11 +85,11 @@ def preprocess(picture):
 
 def start(name, weights, arguments):
     kind, method = name.split("-")[:2]
-    network = NETWORKS[kind]()
+    network = (NETWORKS | MORE_NETWORKS)[kind]()
     network.load_state_dict(weights)
     return tta.Online(
         network,
-        method,
+        CUSTOM.get(method, method),
         batch_size=BATCH_SIZE,
         preprocess=None if kind == "detector" else preprocess,
         precision="fp32",
@@ -75,9 +98,13 @@ def start(name, weights, arguments):
 
 
 def resume(name, stored, images):
-    """The outputs for the next images, and the stream's weights and counts after them."""
     stream = start(name, stored["source"], stored["arguments"])
     stream.load_state_dict(stored["state"])
+    return go_on(stream, images)
+
+
+def go_on(stream, images):
+    """The outputs for the next images, and the stream's weights and counts after them."""
     outputs = [output for batch in images.split(BATCH_SIZE) for output in stream(batch)]
     return {
         "outputs": outputs if isinstance(outputs[0], dict) else torch.stack(outputs),

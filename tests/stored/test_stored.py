@@ -109,11 +109,31 @@ def test_a_restored_stream_goes_on_as_it_did(name):
     assert_same_stream(name, resumed, stored["expected"])
 
 
+@pytest.fixture(scope="module")
+def more_streams(tmp_path_factory):
+    return unpack("0.3.0-streams", tmp_path_factory.mktemp("streams")) / "streams"
+
+
+@pytest.mark.parametrize("name", streams.MORE_STREAMS)
+def test_a_stream_keeps_what_it_trained_and_a_user_s_attributes(name, more_streams, tmp_path):
+    """Also after it is saved again, in today's format."""
+    stored = torch.load(more_streams / f"{name}.pt", weights_only=True)
+    images = torch.load(more_streams / "images.pt", weights_only=True)
+    stream = streams.start(name, stored["source"], stored["arguments"])
+    stream.load_state_dict(stored["state"])
+    torch.save(stream.state_dict(), tmp_path / "again.pt")
+    assert_same_stream(name, streams.go_on(stream, images), stored["expected"])
+
+    stored["state"] = torch.load(tmp_path / "again.pt", weights_only=True)
+    assert stored["state"]["format"] == 2
+    assert_same_stream(name, streams.resume(name, stored, images), stored["expected"])
+
+
 def assert_same_stream(name, actual, expected):
     assert (actual["images"], actual["rollbacks"]) == (expected["images"], expected["rollbacks"])
     torch.testing.assert_close(actual["weights"], expected["weights"], atol=1e-4, rtol=1e-4)
     outputs = actual["outputs"], expected["outputs"]
-    if name.startswith("classifier"):
+    if name.split("-")[0] in streams.MORE_NETWORKS:
         torch.testing.assert_close(*outputs, atol=1e-3, rtol=0)
     elif name.startswith("segmenter"):
         assert_same_masks(*outputs)

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Generic
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from tta.api.arguments import checked_range, isolated, open_session
 from tta.api.report import Report, file_report
+from tta.api.state_migration import migrate_stream, source_model_for
 from tta.config.schema import Precision
 from tta.data.images import decode_sample, size_of
 from tta.data.in_memory import as_raster, require_indexable
@@ -20,14 +22,18 @@ from tta.data.pixels.pixel_range import Extent, PixelRange
 from tta.data.pixels.raster import Range, Raster
 from tta.data.unlabelled import unlabelled_samples
 from tta.methods.online import OnlineMethod
+from tta.models.adapter import Adapter
 from tta.models.inspection.preprocessing import Preprocess
 from tta.models.io.export import with_weights
 from tta.models.runtime.copying import M
+from tta.selection.rollback import GuardedStream
 from tta.selection.verdict import Mode, Verdict
-from tta.utils.errors import InputError
+from tta.utils.errors import InputError, memory_advice
 from tta.utils.randomness import RandomState
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
+# What Python and torch raise for a state with missing, misshapen or mistyped parts.
+MISFITS = (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 class Online(Generic[M]):
@@ -134,12 +140,13 @@ class Online(Generic[M]):
         return Report(name, self._images, self._seconds, verdict, warnings, pixel_range=ranges)
 
     def state_dict(self) -> dict[str, Any]:
-        """All that is needed to go on from here, for `torch.save`. It holds recent images."""
+        """All that is needed to go on from here, for `torch.save`. It holds the last images."""
         with self._lock:
             extents = self._pixel_range.extents
             return {
                 "format": STATE_FORMAT,
-                **self._identity(),
+                "method": self._session.method_name,
+                "shapes": _shapes(self._stream.source),
                 "images": self._images,
                 "seconds": self._seconds,
                 "random": self._random,
@@ -149,22 +156,46 @@ class Online(Generic[M]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """A state that does not fit changes nothing."""
-        if state.get("format", 0) > STATE_FORMAT:
+        version = state.get("format") if isinstance(state, Mapping) else None
+        if not isinstance(version, int) or version < 1:
+            raise InputError("This is no state of tta.Online. Pass what state_dict() returned.")
+        if version > STATE_FORMAT:
             raise InputError("This state was saved by a newer tta-lab. Upgrade to load it.")
-        if any(state.get(key) != value for key, value in self._identity().items()):
-            raise InputError(
-                f"This is no state of method={self._session.method_name} on this network. "
-                "Make Online with the model and method that it was saved from."
-            )
         with self._lock, isolated(self._seed):
-            stream = self._session.stream()
-            stream.load_state_dict(state["stream"])
-            self._stream, self._random = stream, state["random"].cpu()
-            self._images, self._seconds = state["images"], state["seconds"]
-            self._pixel_range = PixelRange(self._bounds, in_parallel=False)
-            for kind, extent in state.get("pixel_extents", {}).items():
-                self._pixel_range.extents[kind] = Extent(*extent)
+            try:
+                with memory_advice():  # Running out of memory is no misfit.
+                    stream = self._restored_stream(state)
+                random = torch.Generator().set_state(state["random"].cpu()).get_state()
+                images, seconds = int(state["images"]), float(state["seconds"])
+                pixel_range = PixelRange(self._bounds, in_parallel=False)
+                for kind, extent in state.get("pixel_extents", {}).items():
+                    pixel_range.extents[kind] = Extent(*extent)
+            except MISFITS as error:
+                reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise InputError(
+                    f"This is no state of method={self._session.method_name} on this network: "
+                    f"{reason}. Make Online with the model, method and options that it was saved "
+                    "from."
+                ) from error
+            self._stream = stream
+            self._random = random
+            self._images, self._seconds = images, seconds
+            self._pixel_range = pixel_range
 
-    def _identity(self) -> dict[str, Any]:
-        shapes = [list(weight.shape) for weight in self._session.model.parameters()]
-        return {"method": self._session.method_name, "shapes": shapes}
+    def _restored_stream(self, state: Mapping[str, Any]) -> GuardedStream:
+        if state["method"] != self._session.method_name:
+            raise ValueError(f"its method is {state['method']}")
+        session = copy(self._session)
+        session.model = source_model_for(state, session.model)
+        if state["shapes"] != _shapes(session.model):
+            raise ValueError("its weights have other shapes")
+        stream = session.stream()
+        saved = state["stream"]
+        if state["format"] == 1:
+            saved = migrate_stream(saved, stream.method)
+        stream.load_state_dict(saved)
+        return stream
+
+
+def _shapes(model: Adapter) -> list[list[int]]:
+    return [list(weight.shape) for weight in model.parameters()]

@@ -1,13 +1,14 @@
 """Measuring what a method holds, and how many passes it makes."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from tta.methods.common.optim import Trainer
-from tta.methods.guided import Guided
-from tta.methods.online import Batch, Learner, OnlineMethod
+from tta.methods.online import Batch, OnlineMethod
 from tta.models.rows import Rows
 
 
@@ -18,15 +19,13 @@ class Meter:
         self.images = self.forwarded = self.steps = self.backwards = 0
 
     def step(self, method: OnlineMethod, images: Batch) -> Rows:
-        seen = method.model.counter
-        before, hook = seen.images, None
-        if isinstance(method, Learner | Guided):
-            hook = method.trainer.parameters[0].register_hook(self._count_backward)
-        rows = method.step(images)
-        if hook:
-            hook.remove()
+        counter = method.model.counter
+        forwarded_before = counter.images
+        parameters = method.optimized_parameters()
+        with parameters[0].register_hook(self._count_backward) if parameters else nullcontext():
+            rows = method.step(images)
         self.images += len(images)
-        self.forwarded += seen.images - before
+        self.forwarded += counter.images - forwarded_before
         self.steps += 1
         return rows
 
@@ -35,12 +34,10 @@ class Meter:
 
     def cost(self, method: OnlineMethod) -> dict[str, float]:
         """`memory` counts the values in banks and other state, without the optimiser's."""
-        held = {id(tensor): tensor for tensor in _tensors(vars(method))}.values()
+        held = {id(tensor): tensor for tensor in _tensors(method.live_state())}.values()
         parameters = sum(t.numel() for t in held if isinstance(t, nn.Parameter))
-        if isinstance(method, Guided):
-            parameters += method.guide.load(method.model).parameters
         return {
-            "parameters": parameters,
+            "parameters": parameters + method.guide_parameter_count(),
             "memory": sum(t.numel() for t in held if not isinstance(t, nn.Parameter)),
             "forward_passes": self.forwarded / self.images,
             "backward_passes": self.backwards / self.steps,
@@ -55,5 +52,5 @@ def _tensors(value: Any) -> Iterator[Tensor]:
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _tensors(item)
-    elif type(value).__module__.startswith("tta.methods") and not isinstance(value, Trainer):
-        yield from _tensors(vars(value))
+    elif hasattr(value, "state_dict") and not isinstance(value, Trainer | Optimizer | type):
+        yield from _tensors(value.state_dict())

@@ -28,6 +28,7 @@ class AaD(PoolLearner):
     bank_size: PositiveInt  # On a stream.
 
     compares_classes = True
+    state_attributes = ("bank",)
 
     def start(self, **resources: Any) -> None:
         self.bank = Bank.empty(self.bank_size, self.model.head().weights()[0])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tta.methods.common.augment import Views
-from tta.methods.common.ema import follow, frozen_copy
+from tta.methods.common.ema import ema_update, frozen_copy
 from tta.methods.common.losses import diversity, hard_cross_entropy, info_nce
 from tta.methods.common.memory_bank import Bank, unit_features
 from tta.methods.common.optim import Losses
@@ -28,10 +28,12 @@ class AdaContrast(Learner):
     warmup_rows: NonNegativeInt  # Until the bank has these, a row's own class is its label.
 
     compares_classes = True
+    state_attributes = ("momentum_model", "bank", "queue")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.average, self.views = frozen_copy(self.model), Views.of(self.model)
+        self.momentum_model = frozen_copy(self.model)
+        self.views = Views.of(self.model)
 
     def start(self, **resources: Any) -> None:
         weight = self.model.head().weights()[0]
@@ -45,13 +47,15 @@ class AdaContrast(Learner):
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         weak = self.views.weak(images) if self.scoring == "after_update" else images
-        with torch.no_grad(), self.statistics(self.average):
+        with torch.no_grad(), self.statistics(self.momentum_model):
             rows = self.model(weak)
             objects = self.objects(rows)
             labels = self._vote(objects)
-            follow(self.average, self.model, self.momentum)
-            keys = unit_features(forward_view(self.average, images, objects, self.views.strong))
-            remembered = forward_view(self.average, weak, objects, list)
+            ema_update(self.momentum_model, self.model, self.momentum)
+            keys = unit_features(
+                forward_view(self.momentum_model, images, objects, self.views.strong)
+            )
+            remembered = forward_view(self.momentum_model, weak, objects, list)
             self.bank.add(unit_features(remembered), remembered.probs())
         queries = forward_view(self.model, images, objects, self.views.strong)
         is_negative = labels[:, None] != self.queue.values
@@ -61,7 +65,9 @@ class AdaContrast(Learner):
             "diversity": diversity(queries.probs()),
         }
         self.queue.add(keys, labels)
-        return rows, losses if len(objects) else {}
+        if not len(objects):
+            return rows, {}
+        return rows, losses
 
     def _vote(self, objects: Rows) -> Tensor:
         if len(self.bank) < max(1, min(self.warmup_rows, self.bank_size)):

@@ -21,30 +21,33 @@ class CoTTA(MeanTeacher):
     """A student learns from its moving average, `self.model`, and forgets at random."""
 
     restore: Fraction  # The chance that a weight returns to its source value, at each step.
-    confidence: Fraction  # A batch that the source model is less sure of is seen in many views.
+    confidence: Fraction  # Below this confidence of the source model, many views are averaged.
     views: PositiveInt
     symmetric: bool
 
+    state_attributes = ("source",)
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.source, self.view = frozen_copy(self.model), Views.of(self.model).cotta
+        self.source = frozen_copy(self.model)
+        self.view = Views.of(self.model).cotta
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         with torch.no_grad():
             rows = self.model(images)
             like = replace(rows, boxes=None, features=None)
-            if self._is_unsure(images):
+            if self._has_low_confidence(images):
                 views = (self.model(self.view(images), like).logits for _ in range(self.views))
                 rows = replace(rows, logits=sum(views, torch.zeros_like(rows.logits)) / self.views)
         student = self.student(images, like)
         loss = symmetric_cross_entropy if self.symmetric else Rows.cross_entropy
         return rows, {"consistency": weighted_mean(loss(student, rows))}
 
-    def _is_unsure(self, images: Batch) -> bool:
+    def _has_low_confidence(self, images: Batch) -> bool:
         if self.model.multi_label:  # Each class is a choice of its own, between yes and no.
             with self.statistics(self.source):
-                surest = self.source(images).log_outcomes().amax(2).exp()
-            return bool(surest.mean() < self.confidence)
+                confidence = self.source(images).log_outcomes().amax(2).exp()
+            return bool(confidence.mean() < self.confidence)
         if self.confidence <= 1 / len(self.model.classes):  # No top probability is lower.
             return False
         with self.statistics(self.source):
@@ -52,13 +55,13 @@ class CoTTA(MeanTeacher):
 
     def learn(self, images: Batch) -> Rows:
         rows = super().learn(images)
-        for own, source in zip(self.student.parameters(), self.source.parameters(), strict=True):
-            places = random_places(own, self.restore)
-            own.detach().put_(places, source.take(places))
+        for weight, source in zip(self.student.parameters(), self.source.parameters(), strict=True):
+            positions = random_positions(weight, self.restore)
+            weight.detach().put_(positions, source.take(positions))
         return rows
 
 
-def random_places(weight: Tensor, chance: float) -> Tensor:
+def random_positions(weight: Tensor, chance: float) -> Tensor:
     """Flat positions, each drawn at least once with this chance. A coin for each is far slower."""
     draws = torch.poisson(torch.tensor(-math.log1p(-min(chance, 1 - 1e-6)) * weight.numel()))
     return torch.randint(weight.numel(), (int(draws),), device=weight.device)

@@ -24,7 +24,7 @@ WEIGHT_MARGIN = 0.4  # The share of the highest entropy at which the entropy wei
 
 @dataclass(eq=False, kw_only=True)
 class DeYO(Learner):
-    """Lower the entropy of rows that are sure, and whose class depends on shape."""
+    """Lower the entropy of rows that are confident, and whose class depends on shape."""
 
     margin: Fraction  # Of the highest possible entropy.
     min_drop: Fraction  # By how much shuffling must lower the predicted class's probability.
@@ -36,36 +36,38 @@ class DeYO(Learner):
     }
 
     compares_classes = True
+    state_attributes = ()
 
     def trained(self) -> list[nn.Parameter]:
         return norm_parameters(self.model.network, self.frozen_layers)
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
-        rows, most = self.model(images), math.log(len(self.model.classes))
+        rows = self.model(images)
+        max_entropy = math.log(len(self.model.classes))
         objects = self.objects(rows)
-        sure = objects[objects.entropy() < self.margin * most]
-        if not len(sure):
+        confident = objects[objects.entropy() < self.margin * max_entropy]
+        if not len(confident):
             return rows, {}
-        drop = self._drop(images, sure.detach())
+        drop = self._drop(images, confident.detach())
         kept = drop > self.min_drop
         if not kept.any():
             return rows, {}
-        entropy = sure.entropy()[kept]
-        weights = (WEIGHT_MARGIN * most - entropy.detach()).exp() + drop[kept].exp()
+        entropy = confident.entropy()[kept]
+        weights = (WEIGHT_MARGIN * max_entropy - entropy.detach()).exp() + drop[kept].exp()
         return rows, {"entropy": (weights * entropy).mean()}
 
     @torch.no_grad()
-    def _drop(self, images: Batch, sure: Rows) -> Tensor:
-        occupied, like = sure.occupied()
+    def _drop(self, images: Batch, confident: Rows) -> Tensor:
+        occupied, like = confident.occupied()
         orders = torch.rand(len(occupied), self.patches**2).argsort(1)
         views = [shuffle(images[i], order) for i, order in zip(occupied, orders, strict=True)]
-        shuffled = self.model(views, like=follow(like, orders.to(like.image.device)))
-        best, label = sure.probs().max(1, keepdim=True)
+        shuffled = self.model(views, like=shuffle_regions(like, orders.to(like.image.device)))
+        best, label = confident.probs().max(1, keepdim=True)
         return (best - shuffled.probs().gather(1, label))[:, 0]
 
 
 def shuffle(image: Tensor, order: Tensor) -> Tensor:
-    """Put patch `order[i]` of a square grid in place i."""
+    """Put patch `order[i]` of a square grid in position i."""
     count = math.isqrt(len(order))
     width, height = (max(1, side // count) for side in size_of(image))
     grid = resize(image, (width * count, height * count)).reshape(3, count, height, count, width)
@@ -73,10 +75,10 @@ def shuffle(image: Tensor, order: Tensor) -> Tensor:
     return resize(patches.transpose(2, 3).reshape(3, height * count, -1), size_of(image))
 
 
-def follow(rows: Rows, orders: Tensor) -> Rows:
+def shuffle_regions(rows: Rows, orders: Tensor) -> Rows:
     """Move each row's region with the patch that holds its centre."""
     count = math.isqrt(orders.shape[1])
     old = ((rows.regions[:, :2] + rows.regions[:, 2:]) / 2 * count).long()
-    place = orders.argsort(1)[rows.image, old[:, 1] * count + old[:, 0]]
-    new = torch.stack([place % count, place // count], 1)
+    position = orders.argsort(1)[rows.image, old[:, 1] * count + old[:, 0]]
+    new = torch.stack([position % count, position // count], 1)
     return replace(rows, regions=rows.regions + ((new - old) / count).repeat(1, 2))

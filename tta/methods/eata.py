@@ -23,10 +23,12 @@ class EATA(ETA):
     fisher_images: PositiveInt
 
     uses = ("source_data",)
+    state_attributes = ("anchors", "fisher")
 
     @torch.enable_grad()
     def start(self, **resources: Any) -> None:
-        source, parameters = resources["source_data"], self.trainer.parameters
+        source = resources["source_data"]
+        parameters = self.trainer.parameters
         self.anchors = self.trainer.copy_weights()
         self.fisher = [torch.zeros_like(parameter) for parameter in parameters]
         chosen = torch.randperm(len(source))[: self.fisher_images]
@@ -42,6 +44,6 @@ class EATA(ETA):
         rows, losses = super().losses(images)
         if losses:
             terms = zip(self.fisher, self.trainer.parameters, self.anchors, strict=True)
-            drift = torch.stack([(f * (now - then) ** 2).sum() for f, now, then in terms]).sum()
-            losses["fisher"] = self.fisher_weight * drift
+            drifts = [(fisher * (weight - anchor) ** 2).sum() for fisher, weight, anchor in terms]
+            losses["fisher"] = self.fisher_weight * torch.stack(drifts).sum()
         return rows, losses

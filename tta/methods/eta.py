@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,36 +13,39 @@ from tta.models.rows import Rows
 from tta.utils.options import Fraction
 
 MOMENTUM = 0.9
-# A sure row's cosine with a uniform prediction is 1/sqrt(classes). The published thresholds are
+# A one-hot row's cosine with a uniform prediction is 1/sqrt(classes). The published thresholds are
 # near this multiple of it: 0.4 for 10 classes, 0.1 for 100 and 126, 0.05 for 1,000.
 REDUNDANCY = 1.3
 
 
 @dataclass(eq=False, kw_only=True)
 class ETA(Learner):
-    """Lower the entropy of rows that are sure, and unlike those learned from lately."""
+    """Lower the entropy of rows that are confident, and unlike those learned from lately."""
 
     margin: Fraction  # Of the highest possible entropy.
     redundancy: Fraction | None  # The cosine above which a row is dropped; null suits any classes.
 
     compares_classes = True
+    state_attributes: ClassVar[tuple[str, ...]] = ("mean_probs",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.recent: Tensor | None = None
+        self.mean_probs: Tensor | None = None  # A moving average over the rows learned from.
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(images)
-        objects, classes = self.objects(rows), len(self.model.classes)
-        entropy, probs = objects.entropy(), objects.probs().detach()
+        objects = self.objects(rows)
+        classes = len(self.model.classes)
+        entropy = objects.entropy()
+        probs = objects.probs().detach()
         margin = self.margin * math.log(classes)
         kept = entropy < margin
-        if self.recent is not None:
+        if self.mean_probs is not None:
             limit = REDUNDANCY / math.sqrt(classes) if self.redundancy is None else self.redundancy
-            kept &= F.cosine_similarity(self.recent[None], probs) < limit
+            kept &= F.cosine_similarity(self.mean_probs[None], probs) < limit
         if not kept.any():
             return rows, {}
         mean = probs[kept].mean(0)
-        self.recent = mean if self.recent is None else mean.lerp(self.recent, MOMENTUM)
+        self.mean_probs = mean if self.mean_probs is None else mean.lerp(self.mean_probs, MOMENTUM)
         entropy = entropy[kept]
         return rows, {"entropy": ((margin - entropy.detach()).exp() * entropy).mean()}

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
+from torch import nn
 
 from tta.methods.base import trainable
 from tta.methods.common.memory_bank import Bank
@@ -21,25 +22,26 @@ from tta.models.guides.encoder import Guide
 from tta.models.rows import Rows, weighted_mean
 from tta.utils.batches import in_order
 
-MOST_ROWS = 2**17  # Rows that are refined together: 200 MB of DINOv2's features.
+MAX_ROWS = 2**17  # Rows that are refined together: 200 MB of DINOv2's features.
 TINY = 1e-8
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamSettings:
     lr: PositiveFloat
     full_batch: PositiveInt  # Below this batch size, `lr` shrinks in proportion.
-    bank: PositiveInt  # How many recent rows a batch is refined with.
+    bank: PositiveInt  # How many of the latest rows a batch is refined with.
 
 
 @dataclass(eq=False, kw_only=True)
 class Guided(SelfTraining, OnlineMethod):
     uses = ("guide",)
     picks_one_class = True
+    state_attributes = ("bank", "trainer")
 
     guide: Guide
     refinement: Refinement
-    stream: Stream
+    stream: StreamSettings
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,49 +58,63 @@ class Guided(SelfTraining, OnlineMethod):
         yield from self.train_student(labels, images, severity)
 
     def refine(self, labels: Sequence[Rows], images: Batch) -> list[Rows]:
-        """A large pool is refined in equal parts, so that memory does not follow it."""
-        parts = 1 + sum(map(len, labels)) // MOST_ROWS
+        """A large pool is refined in equal parts, so that memory does not grow with it."""
+        parts = 1 + sum(map(len, labels)) // MAX_ROWS
         refined: list[Rows] = []
         for part in torch.arange(len(images)).tensor_split(min(parts, len(images))):
-            start, stop = int(part[0]), int(part[-1]) + 1
-            rows, features = Rows.join(labels[start:stop]), []
-            for batch in in_order(images[start:stop], self.batch_size, "Guide"):
-                own = Rows.join(labels[start : start + len(batch)])
-                features.append(self.guide.describe(self.model, batch, own)[own.foreground_mask()])
-                start += len(batch)
-            shown = rows.foreground_mask()
-            probs = self.refinement(torch.cat(features), rows[shown].classes().probs())
-            refined += rows.with_classes((probs + TINY).log(), shown).split()
+            span = slice(int(part[0]), int(part[-1]) + 1)
+            refined += self._refine_together(labels[span], images[span])
         return refined
 
+    def _refine_together(self, labels: Sequence[Rows], images: Batch) -> Sequence[Rows]:
+        features = []
+        for number, batch in enumerate(in_order(images, self.batch_size, "Guide")):
+            start = number * self.batch_size
+            batch_rows = Rows.join(labels[start : start + len(batch)])
+            described = self.guide.describe(self.model, batch, batch_rows)
+            features.append(described[batch_rows.foreground_mask()])
+        rows = Rows.join(labels)
+        foreground = rows.foreground_mask()
+        probs = self.refinement(torch.cat(features), rows[foreground].classes().probs())
+        return rows.with_classes((probs + TINY).log(), foreground).split()
+
     def start(self, **resources: Any) -> None:
-        self.bank: Bank | None = None
+        empty = torch.empty(0, device=self.model.device)  # The first step tells the widths.
+        self.bank = Bank(self.stream.bank, empty, empty)
         self.trainer = Trainer("guided", self.model, trainable(self.model, self.model, self.frozen))
 
     def step(self, images: Batch) -> Rows:
-        """The model's own rows, refined among recent ones, are its targets and the prediction."""
+        """The model's rows, refined with the latest ones, are its targets and the prediction."""
         with torch.enable_grad(), self.statistics(self.model):
             rows = self.model(images)
-            teacher, shown = rows.detach(), rows.foreground_mask()
-            features = self.guide.describe(self.model, images, teacher[shown])
-            probs = teacher[shown].classes().probs()
-            self.bank = self.bank or Bank(self.stream.bank, features[:0], probs[:0])
-            refined = self.refinement(
-                torch.cat([self.bank.keys, features]), torch.cat([self.bank.values, probs])
-            )[len(self.bank) :]
+            teacher = rows.detach()
+            foreground = rows.foreground_mask()
+            features = self.guide.describe(self.model, images, teacher[foreground])
+            probs = teacher[foreground].classes().probs()
+            if not len(self.bank):
+                self.bank = Bank(self.stream.bank, features[:0], probs[:0])
+            all_features = torch.cat([self.bank.keys, features])
+            all_probs = torch.cat([self.bank.values, probs])
+            refined = self.refinement(all_features, all_probs)[len(self.bank) :]
             kept = torch.randperm(len(probs))[: self.rows_per_image * len(images)]
             self.bank.add(features[kept], probs[kept])
-            teacher = teacher.with_classes((refined + TINY).log(), shown)
+            teacher = teacher.with_classes((refined + TINY).log(), foreground)
             self.trainer.set_lr(self.stream.lr * min(1, len(images) / self.stream.full_batch))
             self.trainer.step({"kl": weighted_mean(rows.kl(teacher))})
         return teacher
+
+    def optimized_parameters(self) -> Sequence[nn.Parameter]:
+        return self.trainer.parameters
+
+    def guide_parameter_count(self) -> int:
+        return self.guide.load(self.model).parameters
 
     def pop_metrics(self) -> dict[str, float]:
         return self.trainer.pop_metrics()
 
     @property
     def warnings(self) -> list[str]:
-        """On a pool, training has its own optimiser, and notes what that skipped."""
+        """Only a stream has `self.trainer`. On a pool, skipped steps are in the notes."""
         return self.notes + (self.trainer.warnings() if hasattr(self, "trainer") else [])
 
     def facts(self) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class LAME(OnlineMethod):
     }
 
     compares_classes = True
+    state_attributes = ()
 
     def fit(self, images: Batch, **resources: Any) -> Epochs:
         self.notes.append("LAME learns nothing that lasts, so frozen it has no effect.")

@@ -22,6 +22,8 @@ class Norm(OnlineMethod):
 
     alignment: Alignment
 
+    state_attributes = ()
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_layers(list(batch_norms(self.model)), self, "BatchNorm layers")

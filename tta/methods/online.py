@@ -1,9 +1,9 @@
 """Methods that adapt while they predict, one batch at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tta.methods.base import Method, require_layers
 from tta.methods.common.optim import Losses, Optimizer, Trainer
+from tta.methods.common.snapshot import restored, snapshot
 from tta.methods.common.training import Epochs
 from tta.models import norms
 from tta.models.adapter import Adapter
@@ -19,7 +20,7 @@ from tta.utils.batches import in_order
 from tta.utils.options import Fraction
 
 Batch = Sequence[Tensor]
-FROZEN = "BatchNorm was frozen in this model's training, so method.batch_share was taken as 0."
+FROZEN_BN = "BatchNorm was frozen in this model's training, so method.batch_share was taken as 0."
 View = Callable[[Batch], Batch]
 
 
@@ -31,10 +32,14 @@ class OnlineMethod(Method):
     rows_per_image: PositiveInt = 256  # The most rows of one image that a loss or bank reads.
     epochs: PositiveInt = 1  # Passes over the pool, under the budget protocol.
 
+    # The attributes that `state_dict` saves. Each subclass names those that it adds. If it names
+    # nothing, not even `()`, every attribute is saved that is no option.
+    state_attributes: ClassVar[tuple[str, ...]] = ("model", "notes")
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.overruled = self.batch_share > 0 and not norms.has_tracked_statistics(self.model)
-        if self.overruled:
+        self.has_frozen_bn = self.batch_share > 0 and not norms.has_tracked_statistics(self.model)
+        if self.has_frozen_bn:
             self.batch_share = 0.0  # Layers that were frozen in training break when they move.
 
     def start(self, **resources: Any) -> None:
@@ -45,7 +50,7 @@ class OnlineMethod(Method):
         raise NotImplementedError
 
     def update_bn(self, images: Batch) -> None:
-        """Store statistics of recent images, so that the model predicts well when frozen."""
+        """Store statistics of the latest images, so that the model predicts well when frozen."""
         batches = in_order(images, self.batch_size, "Statistics")
         norms.blend_statistics(self.model, batches, self.batch_share)
 
@@ -55,6 +60,41 @@ class OnlineMethod(Method):
 
     def facts(self) -> dict[str, Any]:
         return {"scoring": "before_update"}
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of all that steps change, without the options. Rollbacks use it too."""
+        return snapshot(self.live_state())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The method must have been started, on the same network."""
+        names = self._declared_state()
+        if self._saves_everything():
+            names += [name for name in state if name not in names]
+        for name in names:
+            setattr(self, name, restored(getattr(self, name, None), state[name], self.model.device))
+
+    def live_state(self) -> dict[str, Any]:
+        """The objects that `state_dict` copies, by name."""
+        names = self._declared_state()
+        if self._saves_everything():
+            options = {option.name for option in fields(self)}
+            names += [name for name in vars(self) if name not in options]
+        return {name: getattr(self, name) for name in names}
+
+    def _declared_state(self) -> list[str]:
+        classes = reversed(type(self).__mro__)
+        return [name for kind in classes for name in kind.__dict__.get("state_attributes", ())]
+
+    def _saves_everything(self) -> bool:
+        return "state_attributes" not in type(self).__dict__
+
+    def optimized_parameters(self) -> Sequence[nn.Parameter]:
+        """Those that its steps compute gradients for. The cost counts backward passes on them."""
+        return []
+
+    def guide_parameter_count(self) -> int:
+        """The size of a frozen helper model, which is no part of the state."""
+        return 0
 
     def fit(self, images: Batch, **resources: Any) -> Epochs:
         self.start(**resources)
@@ -66,14 +106,14 @@ class OnlineMethod(Method):
 
     def statistics(self, *models: Adapter, track: bool = False) -> AbstractContextManager[None]:
         """The norm mode of a pass. `track` applies where batch statistics replace stored ones."""
-        if self.overruled and FROZEN not in self.notes:
-            self.notes.append(FROZEN)
+        if self.has_frozen_bn and FROZEN_BN not in self.notes:
+            self.notes.append(FROZEN_BN)
         if self.batch_share == 1:
             return norms.batch_statistics(nn.ModuleList(models), track)
         return norms.mixed_statistics(nn.ModuleList(models), self.batch_share)
 
     def objects(self, rows: Rows) -> Rows:
-        """What a classifier's formula reads: a sample of the rows that show something."""
+        """What a classifier's formula reads: a sample of the foreground rows."""
         return rows[rows.sample(self.rows_per_image)].classes()
 
 
@@ -90,9 +130,12 @@ class Learner(OnlineMethod):
     # Whether training passes update the stored statistics, and scoring afterwards uses those.
     running_statistics: bool = False
 
+    state_attributes: ClassVar[tuple[str, ...]] = ("student", "trainer")
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.running_statistics &= self.batch_share == 1 and self.scoring == "after_update"
+        if self.batch_share != 1 or self.scoring != "after_update":
+            self.running_statistics = False
         self.lr *= min(1, self.batch_size / (self.full_batch or 1))
         self.student = self.make_student()
         self.trainer = self.make_trainer()
@@ -112,6 +155,9 @@ class Learner(OnlineMethod):
     def trained(self) -> list[nn.Parameter]:
         return norms.norm_parameters(self.student)
 
+    def optimized_parameters(self) -> Sequence[nn.Parameter]:
+        return self.trainer.parameters
+
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         """The batch's rows before the update, and the terms to lower; none skips the update."""
         raise NotImplementedError
@@ -123,12 +169,12 @@ class Learner(OnlineMethod):
         return rows
 
     def step(self, images: Batch) -> Rows:
-        tracks = self.running_statistics
-        with torch.enable_grad(), self.statistics(self.model, self.student, track=tracks):
+        track = self.running_statistics
+        with torch.enable_grad(), self.statistics(self.model, self.student, track=track):
             rows = self.learn(images).detach()
         if self.scoring == "before_update":
             return rows
-        with torch.no_grad(), self.statistics(*([] if tracks else [self.model])):
+        with torch.no_grad(), nullcontext() if track else self.statistics(self.model):
             return self.model(images)
 
     def update_bn(self, images: Batch) -> None:

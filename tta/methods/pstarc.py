@@ -28,7 +28,7 @@ def _entropy(probs: Tensor) -> Tensor:
 
 @torch.enable_grad()
 def pseudo_source(weight: Tensor, bias: Tensor, per_class: int) -> Bank:
-    """Features that the class layer is sure about, spread over all classes, with its scores."""
+    """Features that the class layer is confident of, spread over all classes, with its scores."""
     features = torch.randn(len(weight) * per_class, weight.shape[1]).to(weight).requires_grad_()
     optimizer = torch.optim.Adam([features], BANK_LR)
     for _ in range(BANK_STEPS):
@@ -53,6 +53,7 @@ class PSTarC(Learner):
     bank_per_class: PositiveInt
 
     compares_classes = True
+    state_attributes = ("bank", "bank_labels")
 
     def __post_init__(self) -> None:
         if self.form == "released":
@@ -76,7 +77,8 @@ class PSTarC(Learner):
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(self.views.weak(images) if self.form == "released" else images)
         objects = self.objects(rows)
-        probs, losses = objects.probs(), {}
+        probs = objects.probs()
+        losses = {}
         if self.augmentation:
             strong = forward_view(self.model, images, objects, self.views.strong)
             losses["augmentation"] = attraction(probs, strong.probs())
@@ -87,7 +89,7 @@ class PSTarC(Learner):
         return rows, losses
 
     def targets(self, objects: Rows) -> Tensor:
-        """The sum of each row's K targets: its class's bank scores if it is sure, else its own.
+        """The sum of each row's K targets: its class's bank scores if confident, else its own.
 
         A row also stands in for the neighbours that its class lacks.
         """
@@ -95,5 +97,5 @@ class PSTarC(Learner):
         entropy = _entropy(probs)[:, None]
         same_class = probs.argmax(1, keepdim=True) == self.bank_labels
         allowed = (same_class & (entropy < entropy.mean())) | (entropy == entropy.mean())
-        total, found = self.bank.nearest(unit_features(objects), self.neighbours, 1, allowed)
-        return total + (self.neighbours - found) * probs
+        total, count = self.bank.nearest(unit_features(objects), self.neighbours, 1, allowed)
+        return total + (self.neighbours - count) * probs

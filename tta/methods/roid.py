@@ -28,19 +28,20 @@ def _stretched(values: Tensor) -> Tensor:
 
 @dataclass(eq=False, kw_only=True)
 class ROID(Learner):
-    """Learn from rows that are sure and diverse, while drifting back to the source weights."""
+    """Learn from confident and diverse rows, while drifting back to the source weights."""
 
     source_momentum: Fraction
     prior_correction: bool
 
     compares_classes = True
+    state_attributes = ("anchors", "mean_probs")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.view = partial(Views.of(self.model).cotta, noisy=False)
         self.anchors = self.trainer.copy_weights()
         classes = len(self.model.classes)
-        self.recent = torch.full((classes,), 1 / classes, device=self.model.device)
+        self.mean_probs = torch.full((classes,), 1 / classes, device=self.model.device)
 
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(images)
@@ -49,11 +50,11 @@ class ROID(Learner):
             return rows, {}
         with torch.no_grad():
             probs = objects.probs()
-            novelty = _stretched(1 - F.cosine_similarity(self.recent[None], probs))
+            novelty = _stretched(1 - F.cosine_similarity(self.mean_probs[None], probs))
             kept = ~(novelty < novelty.mean())
             weights = (SHARPNESS * novelty * _stretched(-objects.entropy())).exp()[kept]
             weights /= len(objects) * self.batch_size / len(images)  # A short batch counts less.
-            self.recent = probs.mean(0).lerp(self.recent, MOMENTUM)
+            self.mean_probs = probs.mean(0).lerp(self.mean_probs, MOMENTUM)
         objects = objects[kept]
         clipped = objects.probs().clamp(max=CLIP)
         likelihood = -(clipped * (clipped / (1 - clipped) + 1e-5).log()).sum(1)

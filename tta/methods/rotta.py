@@ -6,7 +6,9 @@ the class, and with the entropy, of their mean.
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -29,10 +31,13 @@ class Item:
 
 
 class Memory:
-    """Recent and sure images, balanced over the predicted classes."""
+    """Recent and confident images, balanced over the predicted classes."""
 
-    def __init__(self, size: int, classes: int) -> None:
-        self.size, self.quota, self.arrivals = size, size / classes, 0
+    def __init__(self, size: int, classes: int, device: torch.device | str = "cpu") -> None:
+        self.size = size
+        self.classes = classes
+        self.device = device
+        self.arrivals = 0
         self.items: list[Item] = []
 
     def staleness(self, item: Item) -> float:
@@ -40,21 +45,35 @@ class Memory:
         return 1 / (1 + math.exp((item.arrival - self.arrivals) / self.size))
 
     def offer(self, image: Tensor, label: int, uncertainty: float) -> None:
-        def badness(item: Item) -> float:
+        def eviction_score(item: Item) -> float:
             return self.staleness(item) + item.uncertainty
 
         new = Item(image, label, uncertainty, self.arrivals)
         counts = Counter(item.label for item in self.items)
-        if counts[label] >= self.quota:
-            rivals = [item for item in self.items if item.label == label]
+        if counts[label] >= self.size / self.classes:
+            candidates = [item for item in self.items if item.label == label]
         elif len(self.items) >= self.size:
-            rivals = [item for item in self.items if counts[item.label] == max(counts.values())]
+            candidates = [item for item in self.items if counts[item.label] == max(counts.values())]
         else:
-            rivals = []
+            candidates = []
         self.items.append(new)
-        if rivals:
-            self.items.remove(max([new, *rivals], key=badness))
+        if candidates:
+            self.items.remove(max([new, *candidates], key=eviction_score))
         self.arrivals += 1
+
+    def state_dict(self) -> dict[str, Any]:
+        items = [
+            {"image": i.image, "label": i.label, "uncertainty": i.uncertainty, "arrival": i.arrival}
+            for i in self.items
+        ]
+        return {"size": self.size, "arrivals": self.arrivals, "items": items}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.size = state["size"]
+        self.arrivals = state["arrivals"]
+        self.items = [Item(**item) for item in state["items"]]
+        for item in self.items:
+            item.image = item.image.to(self.device)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,10 +86,11 @@ class RoTTA(MeanTeacher):
     memory_size: PositiveInt  # Also the number of images between updates.
 
     compares_classes = True
+    state_attributes = ("memory",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.memory = Memory(self.memory_size, len(self.model.classes))
+        self.memory = Memory(self.memory_size, len(self.model.classes), self.model.device)
         self.view = Views.of(self.model).cotta
 
     def trained(self) -> list[nn.Parameter]:
@@ -79,8 +99,8 @@ class RoTTA(MeanTeacher):
     @torch.no_grad()
     def step(self, images: Batch) -> Rows:
         rows = self.model(images)
-        for image, own in zip(images, rows.split(), strict=True):
-            objects = self.objects(own)
+        for image, image_rows in zip(images, rows.split(), strict=True):
+            objects = self.objects(image_rows)
             entropy = float(weighted_mean(objects.entropy())) / math.log(len(self.model.classes))
             self.memory.offer(image, int(objects.probs().sum(0).argmax()), entropy)
             if self.memory.arrivals % self.memory_size == 0:
@@ -97,7 +117,8 @@ class RoTTA(MeanTeacher):
         with torch.no_grad():
             rows = self.model(images)
         student = self.student(self.view(images), replace(rows, boxes=None, features=None))
-        freshness = 1 - rows.logits.new_tensor(list(map(self.memory.staleness, self.memory.items)))
+        staleness = [self.memory.staleness(item) for item in self.memory.items]
+        freshness = 1 - rows.logits.new_tensor(staleness)
         loss = weighted_mean(freshness[rows.image] * student.cross_entropy(rows))
         return rows, {"consistency": loss}
 

@@ -17,7 +17,7 @@ MOMENTUM = 0.9
 
 @dataclass(eq=False, kw_only=True)
 class SAR(Learner):
-    """Lower the entropy of sure rows where it is flat, and start again when it collapses."""
+    """Lower the entropy of confident rows where it is flat, and start again when it collapses."""
 
     margin: Fraction  # Of the highest possible entropy.
     radius: PositiveFloat
@@ -25,11 +25,12 @@ class SAR(Learner):
     frozen_layers: Pattern | None
 
     compares_classes = True
+    state_attributes = ("anchors", "mean_entropy")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.anchors = self.trainer.copy_weights()
-        self.recent: float | None = None
+        self.mean_entropy: float | None = None  # A moving average.
 
     def trained(self) -> list[nn.Parameter]:
         return norm_parameters(self.model.network, self.frozen_layers)
@@ -39,30 +40,31 @@ class SAR(Learner):
         margin = self.margin * math.log(len(self.model.classes))
         rows = self.model(images)
         objects = self.objects(rows)
-        sure = objects[objects.entropy() < margin]
-        slope = torch.autograd.grad(
-            weighted_mean(sure.entropy()), parameters, materialize_grads=True
+        confident = objects[objects.entropy() < margin]
+        gradients = torch.autograd.grad(
+            weighted_mean(confident.entropy()), parameters, materialize_grads=True
         )
 
         weights = self.trainer.copy_weights()
         with torch.no_grad():
-            length = nn.utils.get_total_norm(slope) + 1e-12
-            torch._foreach_add_(parameters, torch._foreach_mul(slope, self.radius / length))
-        entropy = self.model(images, like=sure.detach()).classes().entropy()
-        still_sure = entropy[~(entropy >= margin)]  # A NaN stays, so that the step is skipped.
-        loss = weighted_mean(still_sure)
+            length = nn.utils.get_total_norm(gradients) + 1e-12
+            torch._foreach_add_(parameters, torch._foreach_mul(gradients, self.radius / length))
+        entropy = self.model(images, like=confident.detach()).classes().entropy()
+        # A NaN passes this test, so that the step is skipped.
+        still_confident = entropy[~(entropy >= margin)]
+        loss = weighted_mean(still_confident)
         loss.backward()
         self._restore(weights)
         self.trainer.set_lr(self.lr)
         self.trainer.apply_gradients({"entropy": loss})
 
-        if len(still_sure) and math.isfinite(value := loss.item()):
-            previous = value if self.recent is None else self.recent
-            self.recent = MOMENTUM * previous + (1 - MOMENTUM) * value
-        if self.recent is not None and self.recent < self.reset_below:
+        if len(still_confident) and math.isfinite(value := loss.item()):
+            previous = value if self.mean_entropy is None else self.mean_entropy
+            self.mean_entropy = MOMENTUM * previous + (1 - MOMENTUM) * value
+        if self.mean_entropy is not None and self.mean_entropy < self.reset_below:
             self._restore(self.anchors)
             self.trainer.optimizer.state.clear()
-            self.recent = None
+            self.mean_entropy = None
         return rows
 
     @torch.no_grad()

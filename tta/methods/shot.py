@@ -35,12 +35,13 @@ def centroid_labels(features: Tensor, probs: Tensor) -> Tensor:
 
 @dataclass(eq=False, kw_only=True)
 class SHOT(PoolLearner):
-    """Train the encoder for sure and diverse predictions under the frozen head."""
+    """Train the encoder for confident and diverse predictions under the frozen head."""
 
     label_weight: NonNegativeFloat
     confidence: Fraction  # On a stream, rows above this are their own pseudo-labels.
 
     picks_one_class = True
+    state_attributes = ()
 
     def trained(self) -> list[nn.Parameter]:
         return list(self.model.encoder().parameters())
@@ -48,8 +49,8 @@ class SHOT(PoolLearner):
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(images)
         objects = self.objects(rows)
-        sure = objects[objects.probs().amax(1) > self.confidence]
-        return rows, self._terms(objects, hard_cross_entropy(sure, sure.logits.argmax(1)))
+        confident = objects[objects.probs().amax(1) > self.confidence]
+        return rows, self._terms(objects, hard_cross_entropy(confident, confident.logits.argmax(1)))
 
     def survey(self, pool: Rows) -> None:
         assert pool.features is not None

@@ -11,6 +11,7 @@ from tta.models.rows import Rows
 
 class Source(OnlineMethod):
     adapts = False
+    state_attributes = ()
 
     def fit(self, images: Batch, **resources: Any) -> Epochs:
         return iter(())

@@ -15,7 +15,7 @@ from tta.tasks import DETECTION
 
 @dataclass(eq=False, kw_only=True)
 class T3A(OnlineMethod):
-    """Replace the class layer by prototypes of the surest features seen so far."""
+    """Replace the class layer by prototypes of the most confident features seen so far."""
 
     supports: PositiveInt  # For each class.
 
@@ -24,6 +24,7 @@ class T3A(OnlineMethod):
     }
 
     picks_one_class = True
+    state_attributes = ("features", "entropy", "labels")
 
     def start(self, **resources: Any) -> None:
         self.model.head().require_replaceable()

@@ -24,6 +24,8 @@ class Tent(Learner):
     alignment: Alignment
     pool_lr: PositiveFloat | None = None  # Replaces `lr` on a pool, where statistics are fixed.
 
+    state_attributes = ()
+
     def losses(self, images: Batch) -> tuple[Rows, Losses]:
         rows = self.model(images)
         return rows, {"entropy": weighted_mean(rows.entropy(), rows.foreground().detach())}

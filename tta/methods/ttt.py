@@ -45,6 +45,7 @@ class TTT(Learner):
 
     uses = ("own_checkpoint",)
     source_task = ("rotation", rotation_loss)
+    state_attributes = ()
 
     def trained(self) -> list[nn.Parameter]:
         """Only the layers that the rotation head reads get a gradient."""

@@ -4,14 +4,13 @@ import logging
 from collections import deque
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from tta.methods.base import Method
-from tta.methods.common.state import capture, restore
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.adapter import Adapter
 from tta.models.rows import Rows
@@ -21,7 +20,7 @@ from tta.selection.verdict import Mode, Verdict
 from tta.tasks import task_named
 from tta.utils.stopwatch import Stopwatch
 
-RECENT_BATCHES = 4  # Those whose statistics are stored with a stream's weights.
+LATEST_BATCHES = 4  # Those whose statistics are stored with a stream's weights.
 MIN_FOR_EARLIER = 16  # The statistics of fewer images are no safe state to return to.
 PROBES_APART = 12  # A long stream is examined once in this many times the probe's images.
 
@@ -29,8 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def _are_equal(one: Adapter, other: Adapter) -> bool:
-    own, others = one.state_dict(), other.state_dict()
-    return own.keys() == others.keys() and all(own[name].equal(others[name]) for name in own)
+    first, second = one.state_dict(), other.state_dict()
+    return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
 
 
 def fit_guarded(
@@ -52,7 +51,8 @@ def fit_guarded(
         source = None if mode == "off" else deepcopy(method.model)
     if isinstance(images, list):
         images = to_device(images, method.model.device)
-    earlier, epochs = None, 0
+    earlier = None
+    epochs = 0
     for values in method.fit(images, **resources):
         epochs += 1
         log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
@@ -69,9 +69,11 @@ def fit_guarded(
         verdict = Verdict.of(mode, guard.examine(method.model))
         if verdict.reason and mode == "enforce":
             if earlier and epochs > 1 and not guard.examine(earlier, trained=False).damage:
-                method.model, verdict = earlier, replace(verdict, returned="earlier", rollbacks=1)
+                method.model = earlier
+                verdict = replace(verdict, returned="earlier", rollbacks=1)
             else:
-                method.model, verdict = source, replace(verdict, returned="source", rollbacks=1)
+                method.model = source
+                verdict = replace(verdict, returned="source", rollbacks=1)
     return replace(verdict, seconds=watch.seconds)
 
 
@@ -82,13 +84,16 @@ class GuardedStream:
         self, source: Adapter, begin: Callable[[Adapter], OnlineMethod], mode: Mode
     ) -> None:
         self.probes = task_named(source.task).guard_limits.probes
-        self.source, self.method = source, begin(deepcopy(source))
+        self.source = source
+        self.method = begin(deepcopy(source))
         self.mode: Mode = mode if self.method.adapts else "off"
         size = self.method.batch_size
-        self.recent: deque[Tensor] = deque(maxlen=max(RECENT_BATCHES * size, self.probes))
-        self.healthy = capture(self.method) if self.mode == "enforce" else {}
-        self.seen = self.due = 0  # Images since the start or the last rollback.
-        self._verdict, self.watch = Verdict(self.mode), Stopwatch()
+        self.latest_images: deque[Tensor] = deque(maxlen=max(LATEST_BATCHES * size, self.probes))
+        self.healthy = self.method.state_dict() if self.mode == "enforce" else {}
+        self.images_seen = 0  # Since the start or the last rollback.
+        self.next_check = 0  # The guard examines the model when this many have been seen.
+        self._verdict = Verdict(self.mode)
+        self.watch = Stopwatch()
 
     @property
     def verdict(self) -> Verdict:
@@ -98,48 +103,50 @@ class GuardedStream:
         """A batch after which the model is found damaged gets the source's predictions."""
         images = to_device(images, self.source.device)
         rows = run(self.method, images) if run else self.method.step(images)
-        self.recent.extend(images)
-        self.seen += len(images)
-        if self.mode != "enforce" or self.seen < self.due or len(self.recent) < MIN_IMAGES:
+        self.latest_images.extend(images)
+        self.images_seen += len(images)
+        is_due = self.images_seen >= self.next_check and len(self.latest_images) >= MIN_IMAGES
+        if self.mode != "enforce" or not is_due:
             return rows
         with self.watch, torch.no_grad():
             guard = self._guard()
             with self.method.statistics(self.method.model):
                 finding = guard.examine(self.method.model)
-            self._verdict = self._with(finding)
+            self._verdict = self._verdict_after(finding)
             if finding.damage:
                 self._roll_back()
                 return self.source(images)
-            self.healthy = capture(self.method)
-            self.due = self.seen + min(self.seen, PROBES_APART * self.probes)
+            self.healthy = self.method.state_dict()
+            self.next_check = self.images_seen + min(self.images_seen, PROBES_APART * self.probes)
         return rows
 
     def _guard(self) -> Guard:
-        latest = list(self.recent)[-self.probes :]
+        latest = list(self.latest_images)[-self.probes :]
         return Guard(self.source, latest, self.method.batch_size)
 
-    def _with(self, finding: Finding) -> Verdict:
+    def _verdict_after(self, finding: Finding) -> Verdict:
         new, old = Verdict.of(self.mode, finding), self._verdict
         return replace(new, reason=new.reason or old.reason, rollbacks=old.rollbacks)
 
     def _roll_back(self) -> None:
-        restore(self.method, self.healthy)
-        self.seen = self.due = 0
+        self.method.load_state_dict(self.healthy)
+        self.images_seen = self.next_check = 0
         returned: Any = "source" if _are_equal(self.source, self.method.model) else "earlier"
         rollbacks = self._verdict.rollbacks + 1
         self._verdict = replace(self._verdict, returned=returned, rollbacks=rollbacks)
 
     def frozen(self) -> tuple[OnlineMethod, Verdict]:
         """A copy of the method, whose model is fit to predict on its own."""
-        method, verdict = deepcopy(self.method), self._verdict
+        method = deepcopy(self.method)
+        verdict = self._verdict
         self._update_bn(method)
-        if self.recent and self.mode != "off":
+        if self.latest_images and self.mode != "off":
             with self.watch:
                 guard = self._guard()
                 finding = guard.examine(method.model)
-                verdict = self._with(finding)
+                verdict = self._verdict_after(finding)
                 if finding.damage and self.mode == "enforce":
-                    restore(method, self.healthy)
+                    method.load_state_dict(self.healthy)
                     self._update_bn(method)
                     if guard.examine(method.model).damage:
                         method.model = deepcopy(self.source)
@@ -149,17 +156,28 @@ class GuardedStream:
         return method, replace(verdict, seconds=self.watch.seconds)
 
     def _update_bn(self, method: OnlineMethod) -> None:
-        if self.recent:
-            method.update_bn(list(self.recent)[-RECENT_BATCHES * method.batch_size :])
+        if self.latest_images:
+            method.update_bn(list(self.latest_images)[-LATEST_BATCHES * method.batch_size :])
 
     def state_dict(self) -> dict[str, Any]:
-        counts = {"seen": self.seen, "due": self.due, "verdict": vars(self.verdict).copy()}
-        learnt = {"method": capture(self.method), "healthy": self.healthy}
-        return counts | learnt | {"recent": list(self.recent)}
+        return {
+            "method": self.method.state_dict(),
+            "healthy": self.healthy,
+            "images_seen": self.images_seen,
+            "next_check": self.next_check,
+            "latest_images": list(self.latest_images),
+            "verdict": asdict(self.verdict),
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        restore(self.method, state["method"])
-        self.healthy, self.seen, self.due = state["healthy"], state["seen"], state["due"]
-        self.recent.extend(to_device(state["recent"], self.source.device))
+        """Into a new stream. If the guard did not enforce before, a rollback goes to the start."""
+        if state["healthy"]:
+            # A misfit must show now, and not at a later rollback.
+            deepcopy(self.method).load_state_dict(state["healthy"])
+            self.healthy = state["healthy"]
+        self.method.load_state_dict(state["method"])
+        self.images_seen = state["images_seen"]
+        self.next_check = state["next_check"]
+        self.latest_images.extend(to_device(state["latest_images"], self.source.device))
         self._verdict = replace(Verdict(**state["verdict"]), mode=self.mode)
         self.watch.seconds = self._verdict.seconds

@@ -16,8 +16,8 @@ from tta.data.transforms import Photometric, coin, uniform
 from tta.methods.online import Batch
 from tta.models.adapter import Adapter
 
-COLOUR = Photometric(jitter=0.4, greyscale=0.2, blur=0.5)
-PLAIN = Photometric(jitter=0, greyscale=0.2, blur=0.5)
+JITTER = Photometric(jitter=0.4, greyscale=0.2, blur=0.5)
+NO_JITTER = Photometric(jitter=0, greyscale=0.2, blur=0.5)
 SMALL = 64  # Images no larger than this, such as CIFAR's, are not cropped hard.
 
 
@@ -43,7 +43,7 @@ class Views:
         """MoCo v2's view: a resized crop, a flip, colour jitter, greyscale and blur."""
         if not self.located:
             images = [_maybe_flip(_resized_crop(image)) for image in images]
-        return [(COLOUR if coin(0.8) else PLAIN)(image) for image in images]
+        return [(JITTER if coin(0.8) else NO_JITTER)(image) for image in images]
 
     def cotta(self, images: Batch, noisy: bool = True) -> Batch:
         """CoTTA's view, with one draw for all images of a size. ROID's is not `noisy`."""

@@ -61,8 +61,8 @@ class AnchoredConsistency:
         with torch.no_grad():
             for batch in in_order(images, batch_size, "Anchors"):
                 for features in teacher.encode(batch):
-                    places = torch.randperm(len(features))[:kept].to(features.device)
-                    self.anchors.append((places, features[places]))
+                    locations = torch.randperm(len(features))[:kept].to(features.device)
+                    self.anchors.append((locations, features[locations]))
         self.predictor = _predictor(self.anchors[0][1])
         for parameter in self.predictor[-1].parameters():
             nn.init.zeros_(parameter)

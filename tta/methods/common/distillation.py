@@ -24,15 +24,15 @@ def scaled_view(image: Tensor, scale: float) -> Tensor:
 
 @torch.no_grad()
 def pseudo_labels(
-    voters: Sequence[tuple[Adapter, Sequence[Tensor]]], scales: Sequence[float]
+    ensemble: Sequence[tuple[Adapter, Sequence[Tensor]]], scales: Sequence[float]
 ) -> Rows:
-    """Average the rows that models give for their own versions of one batch.
+    """Average the rows that the members give for their versions of one batch.
 
-    Each model sees one view for each scale, every second one mirrored. The first view of the
-    first model decides which rows there are.
+    Each member sees one view for each scale, every second one mirrored. The first view of the
+    first member decides which rows there are.
     """
     views: list[Rows] = []
-    for (model, images), (number, scale) in product(voters, enumerate(scales)):
+    for (model, images), (number, scale) in product(ensemble, enumerate(scales)):
         scaled = [scaled_view(image, scale) for image in images]
         if number % 2:
             views.append(model([image.flip(-1) for image in scaled], views[0].mirror()).mirror())
@@ -55,7 +55,7 @@ def average(views: Sequence[Rows]) -> Rows:
 def rebalance(labels: Sequence[Rows], power: float) -> list[Rows]:
     """Divide each outcome's probability by its mean over the pool, raised to `power`.
 
-    Under a shift a model retreats to its commonest answer, such as road or no object.
+    Under a shift a model over-predicts its most frequent class, such as road or no object.
     """
     totals = torch.stack([rows.log_outcomes().exp().sum(0) for rows in labels]).sum(0)
     log_prior = (totals / max(sum(map(len, labels)), 1)).clamp(min=RAREST).log()

@@ -1,4 +1,4 @@
-"""Copies of a model: frozen, or following a student as a moving average."""
+"""Copies of a model: frozen, or the exponential moving average (EMA) of a student."""
 
 from collections.abc import Iterable
 from copy import deepcopy
@@ -18,18 +18,18 @@ def frozen_copy(model: Adapter) -> Adapter:
 
 
 @torch.no_grad()
-def move_towards(own: Iterable[Tensor], other: Iterable[Tensor], share: float) -> None:
-    torch._foreach_lerp_(list(own), list(other), share)
+def move_towards(tensors: Iterable[Tensor], targets: Iterable[Tensor], share: float) -> None:
+    torch._foreach_lerp_(list(tensors), list(targets), share)
 
 
-def follow(teacher: Adapter, student: Adapter, momentum: float) -> None:
+def ema_update(teacher: Adapter, student: Adapter, momentum: float) -> None:
     """Only parameters are averaged. A teacher's norm statistics come from its own passes."""
     move_towards(teacher.parameters(), student.parameters(), 1 - momentum)
 
 
 @dataclass(eq=False, kw_only=True)
 class MeanTeacher(Learner):
-    """`self.model` predicts, and follows a student that gradients train."""
+    """`self.model` predicts, and is the EMA of a student that gradients train."""
 
     momentum: Fraction
 
@@ -41,5 +41,5 @@ class MeanTeacher(Learner):
 
     def learn(self, images: Batch) -> Rows:
         rows = super().learn(images)
-        follow(self.model, self.student, self.momentum)
+        ema_update(self.model, self.student, self.momentum)
         return rows

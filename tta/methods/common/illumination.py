@@ -20,39 +20,45 @@ from tta.utils.options import Fraction
 
 LIGHT_HEIGHT, LIGHT_BLUR = 64, 1.92  # The light is the image at this height, blurred.
 LIGHT_REMOVED = 0.75
-MEAN, DEVIATION, MOST_GAIN = 115, 55, 8  # Of a usual photograph's pixels.
+MEAN, DEVIATION = 115, 55  # Of a usual photograph's pixels.
+MAX_GAIN = 8
 
 
-def relight(image: Tensor) -> Tensor:
-    pixels, (height, width) = image[None].float(), image.shape[1:]
+def normalise_illumination(image: Tensor) -> Tensor:
+    pixels = image[None].float()
+    height, width = image.shape[1:]
     small = (LIGHT_HEIGHT, max(8, round(LIGHT_HEIGHT * width / height)))
     light = gaussian_blur(F.adaptive_avg_pool2d(pixels.mean(1, keepdim=True), small), 9, LIGHT_BLUR)
     detail = pixels - LIGHT_REMOVED * F.interpolate(light, (height, width), mode="bilinear")
-    gain = (DEVIATION / detail.std()).clamp(max=MOST_GAIN)
+    gain = (DEVIATION / detail.std()).clamp(max=MAX_GAIN)
     return ((detail - detail.mean()) * gain + MEAN).clamp(0, 255).byte()[0]
 
 
 @dataclass(frozen=True)
 class Relighting:
     strength: Fraction
-    # The severity rises from 0 to 1 as relighting multiplies the model's sure finds by these.
+    # The gain is the factor by which normalised illumination raises the number of confident
+    # detections. Between these two gains, the severity rises from 0 to 1.
     ramp: tuple[PositiveFloat, PositiveFloat] | None
 
     @torch.no_grad()
     def apply(self, model: Adapter, images: Sequence[Tensor], batch_size: int) -> dict[str, float]:
-        """Shift and scale each layer, so that the pool gives it the inputs that relit images do."""
+        """Shift and scale each layer, so that raw images give it the inputs of normalised ones."""
 
-        def sure_finds(pool: Sequence[Tensor]) -> float:
+        def confident_detections(pool: Sequence[Tensor]) -> float:
+            """A soft count, which starts at 1 so that it can divide."""
             batches = in_order(pool, batch_size, "Shift")
-            return 1 + sum(float(model(b).probs().amax(1).pow(4).sum()) for b in batches)
+            confidences = (model(batch).probs().amax(1) for batch in batches)
+            return 1 + sum(float(confidence.pow(4).sum()) for confidence in confidences)
 
         raw = images[:SHIFT_IMAGES]
-        relit, values = list(map(relight, raw)), {"alignment/severity": 1.0}
+        normalised = [normalise_illumination(image) for image in raw]
+        values = {"alignment/severity": 1.0}
         if self.ramp:
-            gain = sure_finds(relit) / sure_finds(raw)
+            gain = confident_detections(normalised) / confident_detections(raw)
             values = {"alignment/gain": gain, "alignment/severity": position_on(self.ramp, gain)}
         if strength := self.strength * values["alignment/severity"]:
-            wanted = norms.measure_statistics(model, in_order(relit, batch_size, "Statistics"))
+            wanted = norms.measure_statistics(model, in_order(normalised, batch_size, "Statistics"))
             norms.restate_statistics(model.network, wanted)
             norms.blend_statistics(model, in_order(raw, batch_size, "Statistics"), strength)
         return values

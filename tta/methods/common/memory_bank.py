@@ -1,5 +1,8 @@
 """Banks of features and scores, and searches in them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,7 +19,9 @@ class Bank:
     """Keys with their values, of which the oldest leave first."""
 
     def __init__(self, capacity: int, keys: Tensor, values: Tensor) -> None:
-        self.capacity, self.keys, self.values = capacity, keys, values
+        self.capacity = capacity
+        self.keys = keys
+        self.values = values
 
     @classmethod
     def empty(cls, capacity: int, class_weight: Tensor) -> "Bank":
@@ -31,6 +36,14 @@ class Bank:
         self.keys = torch.cat([self.keys, keys.detach()])[-self.capacity :]
         self.values = torch.cat([self.values, values.detach()])[-self.capacity :]
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"capacity": self.capacity, "keys": self.keys, "values": self.values}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.capacity = state["capacity"]
+        self.keys = state["keys"].to(self.keys.device)
+        self.values = state["values"].to(self.values.device)
+
     @torch.no_grad()
     def nearest(
         self, queries: Tensor, count: int, skip: int = 0, allowed: Tensor | None = None
@@ -42,6 +55,7 @@ class Bank:
         similarity = queries @ self.keys.T
         if allowed is not None:
             similarity.masked_fill_(~allowed, -torch.inf)
-        best, positions = (x[:, skip:] for x in similarity.topk(min(count + skip, len(self))))
-        found = best > -torch.inf
-        return (self.values[positions] * found[..., None]).sum(1), found.sum(1, keepdim=True)
+        best, positions = similarity.topk(min(count + skip, len(self)))
+        is_neighbour = best[:, skip:] > -torch.inf
+        values = self.values[positions[:, skip:]] * is_neighbour[..., None]
+        return values.sum(1), is_neighbour.sum(1, keepdim=True)

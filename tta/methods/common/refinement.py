@@ -34,9 +34,11 @@ class Refinement:
         gram.diagonal().add_(self.ridge)
         solved = torch.linalg.solve(gram, features.T).T
         leverage = (solved * features).sum(1, keepdim=True)
-        own, best = probs.max(1)
-        trust = ((probs.sum(0)[best] - own) / PEERS).clamp(max=1)[:, None]
-        prior, refined = self.prior * probs.clamp(min=RAREST).log(), probs
+        confidence, labels = probs.max(1)
+        peers = probs.sum(0)[labels] - confidence  # A soft count of the other rows of its class.
+        trust = (peers / PEERS).clamp(max=1)[:, None]
+        prior = self.prior * probs.clamp(min=RAREST).log()
+        refined = probs
         for _ in range(self.rounds):
             targets = refined - refined.mean(0)
             fitted = (solved @ (features.T @ targets) - leverage * targets) / (1 - leverage)

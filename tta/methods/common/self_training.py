@@ -104,10 +104,10 @@ class SelfTraining(Method):
         """
         labels = []
         for batch in in_order(images, self.batch_size, "Pseudo-labels"):
-            voters = [(teacher, batch)]
+            ensemble = [(teacher, batch)]
             if source is not None:
-                voters.append((source, [equalize(image) for image in batch]))
-            labels += pseudo_labels(voters, self.labelling.scales).split()
+                ensemble.append((source, [equalize(image) for image in batch]))
+            labels += pseudo_labels(ensemble, self.labelling.scales).split()
         return rebalance(labels, self.labelling.balance * severity)
 
     def train_student(
@@ -116,7 +116,8 @@ class SelfTraining(Method):
         stage = self.student
 
         def losses(batch: list[int]) -> Losses:
-            scale, views, targets = uniform(stage.scales), [], []
+            scale = uniform(stage.scales)
+            views, targets = [], []
             for index in batch:
                 view = stage.strong(scaled_view(images[index], scale))
                 flipped = stage.flip and coin()
