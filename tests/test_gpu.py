@@ -10,7 +10,7 @@ from tests.helpers import METHODS, TINY, build_method, changed, random_images, t
 from tests.methods.test_contract import EAGER, fit, pairings
 from tests.networks import MODELS
 from tests.test_interface import SHORT
-from tta.methods.common.optim import Descent
+from tta.methods.common.optim import Trainer
 from tta.models.runtime.batching import to_device
 from tta.models.runtime.placement import place
 
@@ -57,10 +57,11 @@ def test_a_user_s_model_stays_on_its_device(make, tmp_path):
 @pytest.mark.parametrize("optimizer", ["adam", "nesterov"])
 def test_an_update_does_not_wait_for_the_device(optimizer):
     layer = torch.nn.Linear(2, 2).cuda()
-    descent = Descent("step", layer, layer.parameters(), optimizer)
+    trainer = Trainer("step", layer, layer.parameters(), optimizer)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        descent.step({"loss": layer.weight.square().sum()}, 0.1)
+        trainer.set_lr(0.1)
+        trainer.step({"loss": layer.weight.square().sum()})
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert descent.drain()["step/loss"] > 0
+    assert trainer.pop_metrics()["step/loss"] > 0

@@ -262,7 +262,7 @@ def test_a_state_of_another_method_or_version_is_refused():
     with pytest.raises(tta.InputError, match="no state of method=eta"):
         online("eta", plain_classifier()).load_state_dict(state)
     with pytest.raises(tta.InputError, match="newer"):
-        online("tent", plain_classifier()).load_state_dict(state | {"format": 2})
+        online("tent", plain_classifier()).load_state_dict(state | {"format": 3})
     with pytest.raises(tta.InputError, match="needs a whole pool"):
         online("test", plain_classifier())
 

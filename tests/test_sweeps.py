@@ -141,15 +141,16 @@ def test_a_search_scores_on_dev_and_is_marked(run, tmp_path):
 
 
 def test_two_torchrun_processes_train_the_model_that_one_would(run, tmp_path):
-    """With frozen statistics, no random views and one batch, only the summing differs."""
+    """With frozen statistics and no random views, only the summing differs."""
     recipe = [
-        "batch_size=5",
+        "batch_size=4",  # The last batch leaves one process without an image.
+        "images_per_pass=1",
         "batch_statistics=false",
         "optimizer=sgd",
         "scales=[1,1]",
         "crop=null",
     ]
-    options = [f"architecture.training.{option}" for option in (*recipe, "epochs=2", "lr=0.1")]
+    options = [f"++architecture.training.{option}" for option in (*recipe, "epochs=2", "lr=0.1")]
     options += [
         "method=source",
         "precision=fp32",
@@ -178,7 +179,7 @@ def test_two_torchrun_processes_train_the_model_that_one_would(run, tmp_path):
 
     torch.testing.assert_close(together, alone(), atol=1e-4, rtol=1e-3)
     assert (
-        together["head.bias"] - alone("architecture.training.lr=1e-9")["head.bias"]
+        together["head.bias"] - alone("++architecture.training.lr=1e-9")["head.bias"]
     ).abs().max() > 5e-4
 
 
