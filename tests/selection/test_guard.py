@@ -93,6 +93,7 @@ def test_a_stream_is_rolled_back_and_still_predicts_well():
     for _ in range(3):
         assert online(COLOURS).argmax(1).tolist() == [0, 1, 2] * 8
     assert online.report.guard.rollbacks == 2 and online.model()[2].bias.tolist() == [1, 1, 1]
+    assert tta.report_of(online.model()).guard.returned == "earlier"
 
 
 def boxes(count, label=0):

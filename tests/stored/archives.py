@@ -61,8 +61,8 @@ def assert_same_predictions(folder, stored):
 
 
 def assert_same_masks(actual, expected):
-    """Rounding may tip a pixel on the border of two classes."""
-    assert (actual == expected).float().mean() >= 0.998
+    """Resizing rounds differently between torch versions, which tips pixels on a border."""
+    assert (actual == expected).float().mean() >= 0.995
 
 
 def assert_same_detections(actual, expected):

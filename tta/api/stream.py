@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import astuple
 from pathlib import Path
@@ -81,8 +82,9 @@ class Online(Generic[M]):
     def reset(self) -> None:
         """Forget every batch so far."""
         random = RandomState(self._seed)
-        with self._lock, isolated(random):
-            self._stream = self._session.stream()
+        with self._lock:
+            with self._isolated(random):
+                self._stream = self._session.stream()
             self._random = random.generator().get_state()
             self._pixel_range = PixelRange(self._bounds, in_parallel=False)
             self._images, self._seconds = 0, 0.0
@@ -100,7 +102,7 @@ class Online(Generic[M]):
             # Only the CPU's generator is saved, so a GPU's starts from the stream's position.
             random = RandomState(self._seed + self._images)
             random.generator().set_state(self._random)
-            with isolated(random):
+            with self._isolated(random):
                 rows = self._stream.step([session.resolution.apply(i) for i in originals])
             self._random = random.generator().get_state()
             self._images += len(originals)
@@ -108,6 +110,9 @@ class Online(Generic[M]):
         sizes = [size_of(image) for image in originals]
         labels = map(session.model.decode, rows.split(), sizes)
         return session.task.to_python(rows.logits, labels, sizes, session.model.first_label)
+
+    def _isolated(self, random: RandomState | int) -> AbstractContextManager[None]:
+        return isolated(random, self._session.method_class)
 
     def _read(self, images: Any) -> list[Tensor]:
         rasters: list[Raster]
@@ -123,7 +128,7 @@ class Online(Generic[M]):
 
     def model(self) -> M:
         """A frozen copy of the model as it is now, in the class that it came in."""
-        with self._lock, isolated(self._seed):
+        with self._lock, self._isolated(self._seed):
             method, verdict = self._stream.frozen()
             adapted = with_weights(self._original, method.model)
             file_report(adapted, self._report(verdict))
@@ -161,7 +166,7 @@ class Online(Generic[M]):
             raise InputError("This is no state of tta.Online. Pass what state_dict() returned.")
         if version > STATE_FORMAT:
             raise InputError("This state was saved by a newer tta-lab. Upgrade to load it.")
-        with self._lock, isolated(self._seed):
+        with self._lock, self._isolated(self._seed):
             try:
                 with memory_advice():  # Running out of memory is no misfit.
                     stream = self._restored_stream(state)

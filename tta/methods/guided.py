@@ -1,6 +1,6 @@
 """Guided self-training: TeST's student, with pseudo-labels that a general encoder has corrected.
 
-`docs/guided.md` has the measurements behind each part.
+`docs/guided.md` says what each part is for.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """TeST: Test-time Self-Training (Sinha et al., WACV 2023), https://arxiv.org/abs/2209.11459.
 
 `conf/method/test_paper.yaml` holds the printed settings. `conf/method/test.yaml` departs from
-them; `docs/test.md` lists each departure with its measurement.
+them; `docs/test.md` lists each departure with its reason.
 """
 
 from collections.abc import Sequence

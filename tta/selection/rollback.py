@@ -145,6 +145,8 @@ class GuardedStream:
                 guard = self._guard()
                 finding = guard.examine(method.model)
                 verdict = self._verdict_after(finding)
+                if self._verdict.returned == "earlier":  # The last batch was rolled back.
+                    verdict = replace(verdict, returned="earlier")
                 if finding.damage and self.mode == "enforce":
                     method.load_state_dict(self.healthy)
                     self._update_bn(method)
