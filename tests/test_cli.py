@@ -107,7 +107,7 @@ def test_awkward_paths_need_no_second_quotes(tmp_path, path):
     ("library", "options", "advice"),
     [
         ("detectron2", ["architecture=detectron2"], "make backends"),
-        ("mmcv", ["architecture=mmseg", "dataset=streets_masks"], "pip install '.[mmseg]'"),
+        ("mmseg", ["architecture=mmseg", "dataset=streets_masks"], "pip install '.[mmseg]'"),
     ],
 )
 def test_a_broken_backend_gives_install_advice_and_breaks_nothing_else(
