@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 from pathlib import Path
@@ -6,9 +7,17 @@ import pytest
 import torch
 
 from tests.helpers import QUICK, TINY, class_tree, compose, guide_options, one_epoch
+from tta.cli.allocator import keep_freed_memory
+from tta.cli.run import GC_THRESHOLD
 from tta.data.benchmarks.domains import PACS
 from tta.data.generated.streets import generate
 from tta.runs import experiment
+
+
+def pytest_configure():
+    """The command line's two settings for speed."""
+    gc.set_threshold(GC_THRESHOLD)
+    keep_freed_memory()
 
 
 @pytest.fixture(scope="session", autouse=True)

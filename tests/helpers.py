@@ -63,8 +63,14 @@ QUICK = [
 
 
 def compose(*overrides):
+    """Resolved anew each time, because the environment may have changed."""
+    return OmegaConf.to_container(_composed(overrides), resolve=True)
+
+
+@cache
+def _composed(overrides):
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return OmegaConf.to_container(hydra.compose("config", list(overrides)), resolve=True)
+        return hydra.compose("config", list(overrides))
 
 
 def load(*overrides, with_source=True):

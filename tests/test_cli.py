@@ -97,6 +97,13 @@ def test_mistakes_get_a_short_message(tmp_path, override, message):
     assert len(process.stderr.splitlines()) < 10
 
 
+@pytest.mark.parametrize("argument", ["--help", "method=tset", "budget=-1"])
+def test_help_and_mistakes_do_not_wait_for_torch(tmp_path, argument):
+    process = shell(tmp_path, argument, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
+    assert "hydra" in imported and "torch" not in imported
+
+
 @pytest.mark.parametrize("path", ["~/données (1)/epoch=3.safetensors", "my models/a.safetensors"])
 def test_awkward_paths_need_no_second_quotes(tmp_path, path):
     process = shell(tmp_path, f"checkpoint={path}", "--cfg", "job")

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import pytest
 
-from tests.helpers import QUICK, class_tree
+from tests.helpers import QUICK, class_tree, compose
 from tta.cli.paper import PAPER, SMALL, commands, run_presets
-from tta.cli.sweep import jobs_of
+from tta.cli.sweep import overrides_of_jobs
 from tta.config.files import CONF
 from tta.config.instantiate import checked, prepare
 from tta.config.schema import Settings
@@ -150,8 +150,8 @@ def test_every_method_has_a_look_of_its_own():
 def test_every_preset_is_part_of_a_paper_and_has_valid_jobs(name):
     assert name in (*PAPER, *SMALL)
     budget = ["budget=64"] * name.startswith("test")
-    for config in jobs_of([f"experiment={name}", "seed=0", *budget])[::5]:
-        settings = checked(Settings, config, "")
+    for job in overrides_of_jobs([f"experiment={name}", "seed=0", *budget])[::5]:
+        settings = checked(Settings, compose(*job), "")
         assert settings.dataset.task == settings.architecture.task
         assert (
             task_named(settings.dataset.task) not in prepare(settings.method, "method").func.refuses

@@ -28,9 +28,8 @@ class SweepStart(Callback):
         _sweeps.append(Path(config.hydra.sweep.dir))
 
 
-def jobs_of(overrides: list[str]) -> list[dict[str, Any]]:
-    """The resolved config of each job that a sweep would run."""
-    register_all_resolvers()
+def overrides_of_jobs(overrides: list[str]) -> list[list[str]]:
+    """The overrides of each job that a sweep would run."""
     parse = OverridesParser.create().parse_overrides
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         given = parse([quote_path(override) for override in overrides])
@@ -40,14 +39,23 @@ def jobs_of(overrides: list[str]) -> list[dict[str, Any]]:
         (jobs,) = BasicSweeper.split_arguments(
             parse([f"{k}={v}" for k, v in own.items()]) + given, None
         )
+    return jobs
+
+
+def jobs_of(overrides: list[str]) -> list[dict[str, Any]]:
+    """The resolved config of each job that a sweep would run."""
+    register_all_resolvers()
+    jobs = overrides_of_jobs(overrides)
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         return [resolved(hydra.compose("config", job)) for job in jobs]
 
 
 def end_sweep() -> None:
-    from tta.report.runs import find_runs, settings_of
-    from tta.report.summaries import sweep_summary
-
     for folder in _sweeps:
+        # These load torch, which `--help` and a mistyped option must not wait for.
+        from tta.report.runs import find_runs, settings_of
+        from tta.report.summaries import sweep_summary
+
         shutil.rmtree(folder / ".shared/images", ignore_errors=True)
         with suppress(InputError):  # No job has started.
             runs = find_runs(folder)

@@ -19,7 +19,7 @@ def draw_comparison(
     classes: Sequence[str],
 ) -> None:
     with atomic(path) as scratch:
-        task.comparison(examples, titles, classes).save(scratch)
+        task.comparison(examples, titles, classes).save(scratch, compress_level=1)
 
 
 def draw_labels(
@@ -40,4 +40,4 @@ def draw_labels(
             sheet.paste(picture, (left, top + LINE))
             task.draw_legend(draw, (left, top + LINE + picture.height + 2), label, classes)
     with atomic(path) as scratch:
-        sheet.save(scratch)
+        sheet.save(scratch, compress_level=1)
