@@ -11,7 +11,7 @@ from pathlib import Path
 from bench import commands, methods, readers, references, scale
 from bench.timing import compare
 
-from tta.cli.allocator import keep_freed_memory
+from tta.cli.process import keep_freed_memory
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help="time only the groups whose names hold one of these")

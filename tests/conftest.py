@@ -1,4 +1,3 @@
-import gc
 import itertools
 import os
 from pathlib import Path
@@ -7,8 +6,7 @@ import pytest
 import torch
 
 from tests.helpers import QUICK, TINY, class_tree, compose, guide_options, one_epoch
-from tta.cli.allocator import keep_freed_memory
-from tta.cli.run import GC_THRESHOLD
+from tta.cli.process import collect_garbage_rarely, keep_freed_memory
 from tta.data.benchmarks.domains import PACS
 from tta.data.generated.streets import generate
 from tta.runs import experiment
@@ -16,7 +14,7 @@ from tta.runs import experiment
 
 def pytest_configure():
     """The command line's two settings for speed."""
-    gc.set_threshold(GC_THRESHOLD)
+    collect_garbage_rarely()
     keep_freed_memory()
 
 

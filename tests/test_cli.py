@@ -110,18 +110,14 @@ def test_awkward_paths_need_no_second_quotes(tmp_path, path):
     assert OmegaConf.create(process.stdout).checkpoint == path
 
 
-@pytest.mark.parametrize(
-    ("library", "options", "advice"),
-    [
-        ("detectron2", ["architecture=detectron2"], "make backends"),
-        ("mmseg", ["architecture=mmseg", "dataset=streets_masks"], "pip install '.[mmseg]'"),
-    ],
-)
-def test_a_broken_backend_gives_install_advice_and_breaks_nothing_else(
-    tmp_path, library, options, advice
-):
-    (tmp_path / f"{library}.py").write_text("assert False, 'another version is needed'")
-    broken = shell(tmp_path, *QUICK, *options, PYTHONPATH=str(tmp_path))
-    assert broken.returncode == 1 and "Traceback" not in broken.stderr
-    assert "another version is needed" in broken.stderr and advice in broken.stderr
+def test_a_broken_backend_gives_install_advice_and_breaks_nothing_else(tmp_path):
+    for library in ("detectron2", "mmseg"):
+        (tmp_path / f"{library}.py").write_text("assert False, 'another version is needed'")
+    for options, advice in [
+        (["architecture=detectron2"], "make backends"),
+        (["architecture=mmseg", "dataset=streets_masks"], "pip install '.[mmseg]'"),
+    ]:
+        broken = shell(tmp_path, *QUICK, *options, PYTHONPATH=str(tmp_path))
+        assert broken.returncode == 1 and "Traceback" not in broken.stderr
+        assert "another version is needed" in broken.stderr and advice in broken.stderr
     assert shell(tmp_path, *QUICK, "method=source", PYTHONPATH=str(tmp_path)).returncode == 0

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from tta.cli.process import collect_garbage_rarely
 from tta.utils.errors import InputError
 
 
@@ -21,4 +22,5 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a sweep, or any folder with runs below it")
     parser.add_argument("--out", type=Path, help="where to write; FOLDER/report by default")
     arguments = parser.parse_args()
+    collect_garbage_rarely()
     report(arguments.folder, arguments.out or arguments.folder / "report")

@@ -1,6 +1,5 @@
 """The commands `tta` and `tta-data`. torch loads only once a run starts."""
 
-import gc
 import os
 import sys
 import tempfile
@@ -15,8 +14,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from tta.cli.allocator import keep_freed_memory
 from tta.cli.overrides import explain, quote_path
+from tta.cli.process import collect_garbage_rarely, keep_freed_memory
 from tta.cli.resolvers import register_all_resolvers
 from tta.cli.sweep import end_sweep
 from tta.config.compose import resolved
@@ -26,8 +25,6 @@ from tta.config.schema import Settings
 from tta.utils.credentials import refuse_credentials, scrubbed
 from tta.utils.errors import InputError
 
-GC_THRESHOLD = 50_000  # At Python's own, collecting takes a fifth of the time that imports do.
-
 register_all_resolvers()
 
 
@@ -36,10 +33,12 @@ def _run_job(config: DictConfig) -> float | None:
     state, values = HydraConfig.get(), resolved(config)
     if state.mode != RunMode.MULTIRUN:  # A sweep records its refused jobs.
         checked(Settings, values, "")  # Before torch, which takes seconds to load.
+    # Here, so that a launcher's processes get them too.
+    collect_garbage_rarely()
+    keep_freed_memory()
     from tta.evaluation.records.result import summary
     from tta.runs import experiment, sweep_cache
 
-    keep_freed_memory()  # Here, so that a launcher's processes get it too.
     folder = Path(state.runtime.output_dir)
     if state.mode != RunMode.MULTIRUN:
         result = experiment.run(values, folder)
@@ -90,7 +89,7 @@ def check_data() -> None:
 
 def _run(job: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
-    gc.set_threshold(GC_THRESHOLD)
+    collect_garbage_rarely()
     sys.argv[1:] = map(quote_path, sys.argv[1:])
     try:
         refuse_credentials(sys.argv[1:])
