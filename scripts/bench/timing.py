@@ -23,8 +23,8 @@ PARTS = {
     "backward": ("torch/autograd/graph.py",),
     "forward": ("tta/models/adapter.py", "tta/models/guides/encoder.py"),
     "augmentation": ("tta/data/transforms.py", "tta/methods/common/augment.py"),
-    "decoding": ("decode_sample", "_decoded", "readable", "as_image"),
-    "scoring": ("tta/evaluation/evaluator.py", "tta/metrics/"),
+    "decoding": ("decode_sample", "_decoded", "readable", "as_raster"),
+    "scoring": ("tta/evaluation/evaluator.py", "/metric.py"),
 }
 SAMPLE_SECONDS = 0.004
 
