@@ -66,7 +66,7 @@ def exporting(scratch: Path, architecture: str) -> Work:
 
     def save() -> None:
         shutil.rmtree(folder := next(folders), ignore_errors=True)
-        save_checkpoint(folder / "adapted.safetensors", model, {}, {})
+        save_checkpoint(folder / "adapted.safetensors", model, {})
         model.export(folder, model.resolution(224, None))
 
     return Work(save)
