@@ -5,7 +5,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # For a GPU, DETECTRON2='detectron2=0.6=cuda*'.
 DETECTRON2 ?= detectron2=0.6=cpu*
 
-.PHONY: bench demo test lint backends test-backends paper paper-small
+.PHONY: bench demo test lint backends test-backends paper paper-small suite
 
 demo: $(INSTALLED)
 	$(BIN)/python run.py method=test dataset=streets_boxes budget=256
@@ -20,6 +20,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python scripts/benchmark.py $(OPTIONS)
+
+suite: $(INSTALLED)
+	$(BIN)/python scripts/suite.py $(OPTIONS)
 
 paper: $(INSTALLED)
 	$(BIN)/python scripts/paper.py $(OPTIONS)

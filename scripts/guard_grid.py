@@ -20,12 +20,12 @@ from tta.config.schema import Settings
 from tta.data.images import Images, read_label
 from tta.data.samples import Sample
 from tta.data.unlabelled import folder
+from tta.engine.rollback import fit_guarded
 from tta.evaluation.evaluator import evaluate, headline_metric
 from tta.report.loggers import Logger
 from tta.report.tables import Table
 from tta.runs.experiment import load_source
 from tta.runs.plan import Plan
-from tta.selection.rollback import fit_guarded
 from tta.tasks import task_named
 
 NOISE = "corruption=gaussian_noise severity=1"

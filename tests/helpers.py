@@ -142,7 +142,10 @@ def _guide():
 
 
 def guide_options(*given):
-    """What keeps `guided` from downloading its guide."""
+    """What keeps `guided` and `auto` from downloading their guides."""
+    if any(text in ("auto", "method=auto") for text in given):
+        encoder = [f"method.encoder.name={_guide().name}", "method.encoder.size=112"]
+        return ["method.guide.name=null", *encoder]
     if not any(text in ("guided", "method=guided") for text in given):
         return []
     return [f"method.guide.name={_guide().name}", "method.guide.size=112"]

@@ -268,3 +268,20 @@ def test_credentials_in_a_config_are_hidden(monkeypatch):
         "url": "https://[hidden]@host/c",
         "checkpoint_key": "ema",
     }
+
+
+def test_a_classifier_gets_auto_by_default_and_keeps_to_the_given_classes(photos, tmp_path):
+    source = networks.vit(tmp_path / "model")
+    for number in range(6, 10):
+        save_image(photos / f"{number}.png")
+    given = *options(photos, "transformers_classifier", tmp_path / "model"), "method=source"
+    run(tmp_path / "before", *given)
+    usual = read_csv(tmp_path / "before/predictions.csv")[0]["prediction"]
+    kept = [name for name in source.config.id2label.values() if name != usual]
+    arguments = [*given[:-1], "budget=10", "method.guide.name=null", "method.encoder=null"]
+    arguments += [f"dataset.classes=[{','.join(kept)}]", f"hydra.run.dir={tmp_path / 'run'}"]
+    done = shell(tmp_path, *arguments)
+    assert "auto on folder" in done.stdout and "Next: " in done.stdout, done.stderr
+    result = json.loads((tmp_path / "run/result.json").read_text())
+    assert "smoothing" in result["candidates"] and result["estimated_gain"] is None
+    assert {row["prediction"] for row in read_csv(tmp_path / "run/predictions.csv")} <= set(kept)

@@ -41,7 +41,7 @@ def test_a_method_runs_on_images_on_the_device(name, architecture):
     model = place(tiny_model(architecture), CUDA, torch.bfloat16)
     fit(
         method := build_method(name, model, *EAGER.get(name, [])),
-        to_device(random_images(4), model.device),
+        to_device(random_images(8), model.device),
     )
     assert not any("Skipped" in warning for warning in method.warnings)
 
@@ -49,7 +49,9 @@ def test_a_method_runs_on_images_on_the_device(name, architecture):
 @pytest.mark.parametrize("make", MODELS)
 def test_a_user_s_model_stays_on_its_device(make, tmp_path):
     model, state = make(tmp_path).cuda(), torch.cuda.get_rng_state()
-    adapted = tta.adapt(model, random_images(4), options=SHORT, guard="watch", **MODELS[make])
+    adapted = tta.adapt(
+        model, random_images(4), method="test", options=SHORT, guard="watch", **MODELS[make]
+    )
     assert all(weight.is_cuda for weight in adapted.parameters())
     assert changed(weights(model), weights(adapted)) and state.equal(torch.cuda.get_rng_state())
 

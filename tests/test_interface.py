@@ -51,7 +51,9 @@ def test_a_copy_of_the_same_make_comes_back_and_nothing_else_changes(make, tmp_p
     before, flags = weights(model), [p.requires_grad for p in model.parameters()]
     states = torch.get_rng_state(), random.getstate(), np.random.get_state()[1].copy()
     with torch.inference_mode():
-        adapted = tta.adapt(model, IMAGES[:3], options=SHORT, guard="watch", **MODELS[make])
+        adapted = tta.adapt(
+            model, IMAGES[:3], method="test", options=SHORT, guard="watch", **MODELS[make]
+        )
 
     assert list(map(type, adapted.modules())) == list(map(type, model.modules()))
     assert adapted.training and [p.requires_grad for p in adapted.parameters()] == flags
@@ -181,7 +183,10 @@ class Viewing(nn.Module):
 
 
 def test_a_network_that_takes_one_layout_and_one_size():
-    assert type(tta.adapt(Viewing(), IMAGES, preprocess=PREPROCESS, options=SHORT)) is Viewing
+    assert (
+        type(tta.adapt(Viewing(), IMAGES, preprocess=PREPROCESS, method="test", options=SHORT))
+        is Viewing
+    )
     with pytest.raises(tta.InputError, match=r"as Resize\(\(h, w\)\) does"):
         tta.adapt(Viewing(), IMAGES, preprocess=torchvision.transforms.ToTensor())
 
@@ -295,5 +300,7 @@ def test_the_manual_s_own_adapter():
     body = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.BatchNorm2d(8), nn.ReLU())
     network = nn.ModuleDict({"body": body, "tags": nn.Linear(8, 3)})
     tagger = names["Tagger"](network, "abc", [0.5] * 3, [0.5] * 3)
-    adapted = tta.adapt(tagger, IMAGES, image_size=32, options=SHORT, guard="watch").network
+    adapted = tta.adapt(
+        tagger, IMAGES, image_size=32, method="test", options=SHORT, guard="watch"
+    ).network
     assert {"body.0.weight", "tags.weight"} <= changed(weights(network), weights(adapted))

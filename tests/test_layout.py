@@ -9,7 +9,7 @@ from tta.tasks import TASKS
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
-    *("utils", "config", "data", "tasks", "models", "methods", "selection", "evaluation"),
+    *("utils", "config", "data", "tasks", "models", "selection", "methods", "evaluation"),
     *("engine", "protocols", "report", "runs", "api", "cli"),
 ]
 # Within a layer, the first may not import from the second.

@@ -50,9 +50,12 @@ def test_the_presets_build(name):
 def test_every_method_runs(name, architecture):
     model = backend_model(architecture)
     before, method = weights(model), build_method(name, model, *EAGER.get(name, []))
-    fit(method, random_images(3))
+    fit(method, random_images(8 if name == "auto" else 3))
     assert not any("Skipped" in warning for warning in method.warnings)
-    assert bool(changed(before, weights(model))) == (name not in ("source", "lame"))
+    if method.choice:
+        assert method.choice.candidates
+    else:
+        assert bool(changed(before, weights(model))) == (name not in ("source", "lame"))
 
 
 @pytest.mark.parametrize("name", ["fpn", "mask_rcnn", "fcn"])

@@ -99,9 +99,12 @@ def allowed_to_move(name, method):
     )
 
 
-@pytest.mark.parametrize(("name", "architecture"), pairings(METHODS))
+@pytest.mark.parametrize(("name", "architecture"), pairings([m for m in METHODS if m != "auto"]))
 def test_only_the_declared_weights_move(name, architecture):
-    """Five images of two sizes at batch size two end in a batch of one."""
+    """Five images of two sizes at batch size two end in a batch of one.
+
+    `auto` moves nothing unless that is better, so it has a test of its own.
+    """
     model = tiny_model(architecture)
     method = build_method(name, model, *EAGER.get(name, []))
     before = weights(model)
@@ -147,7 +150,7 @@ def test_one_class_and_a_thousand(name, architecture, count):
         model.class_layer().bias.data[model.first_label] = 2
     small_bank = ["method.bank_per_class=1"] if "pstarc" in name else []
     method = build_method(name, model, *EAGER.get(name, []), *small_bank)
-    images = random_images(2)
+    images = random_images(8 if name == "auto" and architecture == "resnet" else 2)
     fit(method, images)
     if name in ONLINE:
         method.start(**resources_of(method, images))
@@ -204,7 +207,7 @@ def test_a_detector_that_proposes_nothing_stays_finite(name):
     model.network.rpn.score_thresh = 2
     assert len(model(random_images(2))) == 0
     method = build_method(name, model, *EAGER.get(name, []))
-    fit(method, random_images(2))
+    fit(method, random_images(8 if name == "auto" else 2))
     if name in ONLINE:
         method.start(**resources_of(method, random_images(2)))
         assert len(method.step(random_images(2))) == 0

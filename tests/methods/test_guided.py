@@ -14,7 +14,6 @@ from tests.helpers import (
     weights,
 )
 from tta.evaluation.cost import Meter
-from tta.methods import guided
 from tta.methods.common.illumination import Relighting, normalise_illumination
 from tta.methods.common.refinement import Refinement
 from tta.models import norms
@@ -101,7 +100,7 @@ def test_a_wrong_guide_is_named_before_any_training(tmp_path):
 
 
 def test_a_large_pool_is_refined_in_parts(monkeypatch):
-    monkeypatch.setattr(guided, "MAX_ROWS", 200)
+    monkeypatch.setattr("tta.methods.common.refinement.MAX_ROWS", 200)
     method, images = build_method("guided", tiny_model("drn")), random_images(5)
     labels = method.label(method.model, None, images, 1)
     refined = method.refine(labels, images)

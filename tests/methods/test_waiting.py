@@ -27,7 +27,8 @@ def test_a_loss_and_its_gradient_read_no_value(architecture, name):
     (method, model), images = on_meta(name, architecture), meta_images()
     if name == "test":
         labels = Rows.join([rows.mirror() for rows in model(images).detach().split()])
-        losses = method.distil([method.student.strong(image) for image in images], labels)
+        views = [method.student.strong(image) for image in images]
+        losses = method.student.distil(method.model, views, labels)
     else:
         losses = method.losses(images)[1]
     torch.stack(list(losses.values())).sum().backward()

@@ -96,7 +96,7 @@ def test_a_replaced_transformers_head_has_its_own_classes(tmp_path):
 def test_a_replaced_detr_head_has_its_own_classes(tmp_path):
     model = networks.detr(tmp_path)
     model.class_labels_classifier = nn.Linear(32, 6)
-    adapted = tta.adapt(model, IMAGES[:2], options=SHORT, image_size=64, **PLAIN)
+    adapted = tta.adapt(model, IMAGES[:2], method="test", options=SHORT, image_size=64, **PLAIN)
     assert "class_labels_classifier.weight" in changed(weights(model), weights(adapted))
     model.save_pretrained(tmp_path)
     assert from_hub(str(tmp_path), "detection", "detr", letters).classes == tuple("abcde")
@@ -212,7 +212,9 @@ def test_only_methods_that_choose_one_class_refuse_a_multi_label_model():
         stream = online(name, model, guard="watch")
         stream(IMAGES)
         assert changed(weights(model), weights(stream.model()))
-    adapted = tta.adapt(model, IMAGES, preprocess=PREPROCESS, options=SHORT, guard="watch")
+    adapted = tta.adapt(
+        model, IMAGES, preprocess=PREPROCESS, method="test", options=SHORT, guard="watch"
+    )
     assert changed(weights(model), weights(adapted))
     for name in ("eta", "sar", "pstarc", "t3a", "shot", "lame"):
         with pytest.raises(tta.InputError, match="this model is multi-label"):

@@ -126,7 +126,9 @@ def test_each_field_of_timm_s_config_counts(config):
 
 def test_a_timm_model_that_takes_only_some_sizes_adapts_at_one_of_them():
     model, options = timm.create_model("dla46x_c", num_classes=3), {"student.scales": [0.9, 0.9]}
-    adapted = tta.adapt(model, [IMAGE] * 2, options=SHORT | options, image_size=64, guard="off")
+    adapted = tta.adapt(
+        model, [IMAGE] * 2, method="test", options=SHORT | options, image_size=64, guard="off"
+    )
     assert changed(weights(model), weights(adapted))
     adapter = wrap(model, None, None)
     adapter.resolution(64, None)

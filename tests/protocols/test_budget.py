@@ -44,7 +44,7 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     assert bool(changed(before, adapt()[1])) == (method == "finetune")
     uses = {"finetune": ["target_labels"], "ttt": ["own_checkpoint"]}
     uses |= {name: ["source_data"] for name in ("eata", "strong_weak", "htcn")}
-    uses |= {"guided": ["guide"]}
+    uses |= {"guided": ["guide"], "auto": ["guide"]}
     assert result["uses"] == uses.get(method, [])
 
 

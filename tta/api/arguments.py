@@ -1,6 +1,6 @@
 """Turning the arguments of the Python interface into a session."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tta.config.compose import architecture_of, compose, overridden
+from tta.config.compose import architecture_of, compose, default_method, overridden
 from tta.config.instantiate import checked
 from tta.config.schema import SessionSettings
 from tta.data.pixels.raster import Range
@@ -17,7 +17,7 @@ from tta.methods.base import Method
 from tta.models.inspection.preprocessing import Preprocess
 from tta.models.load import wrap
 from tta.utils.errors import InputError, memory_advice
-from tta.utils.options import PixelBounds
+from tta.utils.options import Name, PixelBounds, Several
 from tta.utils.randomness import RandomState, global_generator
 
 
@@ -38,23 +38,33 @@ def checked_range(pixel_range: Any) -> Range | None:
     return checked(PixelBounds | None, pixel_range, "pixel_range")
 
 
+def checked_names(names: Any, argument: str) -> list[str]:
+    if not isinstance(names, Sequence) or isinstance(names, str):
+        raise InputError(f"{argument} must be a list of the classes' names.")
+    return checked(Several[Name], list(names), argument)
+
+
 def open_session(
     model: nn.Module,
-    method: str | type[Method],
+    method: str | type[Method] | None,
     options: Mapping[str, Any] | None,
     preprocess: Preprocess | None,
     head: str | None,
     device: str | torch.device | None,
+    class_names: Sequence[str] | None = None,
     **values: Any,
 ) -> Session:
     """Around a copy of `model`. `values` are other keys of `SessionSettings`, or None."""
     weight = next(model.parameters(), None) if isinstance(model, nn.Module) else None
     if weight is None:
         raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
-    if not isinstance(method, str | type):
+    if not isinstance(method, str | type | None):
         raise InputError(f"method must be a name or a subclass of tta.Method, not {method!r}.")
     with isolated(0):
         adapter = wrap(model, preprocess, head)
+        if class_names is not None:
+            adapter.rename_classes(checked_names(class_names, "class_names"))
+        method = default_method(adapter.task) if method is None else method
         architecture = architecture_of(adapter.family, adapter.task)
         values["device"] = str(device or weight.device)
         config = compose(architecture, method if isinstance(method, str) else None, values)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from tta.api.arguments import checked_range, isolated, open_session
+from tta.api.arguments import checked_names, checked_range, isolated, open_session
 from tta.api.report import Report, file_report
 from tta.config.instantiate import checked
 from tta.config.schema import Precision
@@ -22,6 +22,7 @@ from tta.data.unlabelled import unlabelled_samples
 from tta.methods.base import Method
 from tta.models.inspection.preprocessing import Preprocess
 from tta.models.io.export import with_weights
+from tta.models.restriction import restrict
 from tta.models.runtime.copying import M
 from tta.selection.verdict import Mode
 from tta.utils.options import Count
@@ -30,8 +31,10 @@ from tta.utils.options import Count
 def adapt(
     model: M,
     images: str | os.PathLike[str] | Sequence[Any] | Tensor | Dataset[Any],
-    method: str | type[Method] = "test",
+    method: str | type[Method] | None = None,
     *,
+    classes: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
     options: Mapping[str, Any] | None = None,
     tuned_for: str = "auto",
     budget: int = DEFAULT_BUDGET,
@@ -49,7 +52,10 @@ def adapt(
 
     `images` is a folder, a `Dataset`, or a list of paths, PIL images, arrays or tensors, as they
     are before any preprocessing. At most `budget` of them are read.
-    `options` change the method's defaults, such as `{"student.lr": 1e-5}`. `tuned_for` names the
+    `method` is by default `"auto"` for a classifier, and else `"test"`.
+    `classes` are the only ones that the copy is to predict. `class_names` name the model's outputs,
+    if it does not.
+    `options` change the method's defaults, such as `{"rounds": 1}`. `tuned_for` names the
     architecture whose tuned defaults it takes, or is `"none"` for the published ones.
     `preprocess` turns a PIL image into the model's input, and `head` names its class layer. Both
     are only for models that do not tell.
@@ -69,6 +75,7 @@ def adapt(
         preprocess,
         head,
         device,
+        class_names,
         tuned_for=tuned_for,
         batch_size=batch_size,
         image_size=image_size,
@@ -76,6 +83,8 @@ def adapt(
         seed=seed,
         precision=precision,
     )
+    if classes is not None:
+        restrict(session.model, checked_names(classes, "classes"), "class_names=[...]")
     built = session.method()
 
     positions = draw(len(items), budget, session.settings.seed)
@@ -95,6 +104,8 @@ def adapt(
 
     warnings = built.warnings + verdict.warnings + notes + skipped_warnings(skipped)
     seconds, ranges = time.perf_counter() - start, drawn.pixel_range.used
-    report = Report(session.method_name, len(pool), seconds, verdict, warnings, history, ranges)
+    report = Report(
+        session.method_name, len(pool), seconds, verdict, warnings, history, ranges, built.choice
+    )
     file_report(adapted, report)
     return adapted

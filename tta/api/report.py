@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 from torch import nn
 
 from tta.data.pixels.raster import Range
+from tta.selection.choice import Choice
+from tta.selection.judge import Estimate
 from tta.selection.verdict import Verdict
 from tta.utils.errors import InputError
 
@@ -23,6 +25,21 @@ class Report:
     warnings: Sequence[str]
     history: Sequence[Mapping[str, float]] = ()  # What the method logged after each epoch.
     pixel_range: Mapping[str, Range] = field(default_factory=dict)  # For each type over 8 bits.
+    choice: Choice | None = None  # From a method that chooses among candidates.
+
+    @property
+    def chosen(self) -> str | None:
+        return self.choice.chosen if self.choice else None
+
+    @property
+    def candidates(self) -> Mapping[str, Estimate]:
+        return self.choice.candidates if self.choice else {}
+
+    @property
+    def estimated_gain(self) -> float | None:
+        """In points of the task's main score."""
+        gain = self.choice.estimated_gain if self.choice else None
+        return gain.value if gain else None
 
     @property
     def rolled_back(self) -> bool:
@@ -30,6 +47,8 @@ class Report:
 
     def __str__(self) -> str:
         summary = f"{self.method} on {self.images} images in {self.seconds:.0f} s"
+        if self.choice:
+            return "\n".join([f"{summary}.", *self.choice.lines(), *self.warnings])
         return "\n".join([f"{summary}. Guard: {self.guard.verdict}.", *self.warnings])
 
 

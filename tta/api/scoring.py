@@ -13,7 +13,6 @@ from torch.utils.data import Dataset
 
 from tta.api.arguments import checked_range, isolated, open_session
 from tta.api.labelled import of_folder, of_pairs, takes_order
-from tta.config.instantiate import checked
 from tta.config.schema import Precision
 from tta.data.images import Images, Resolution, pixel_range_of
 from tta.data.pixels.pixel_range import PixelRange
@@ -23,7 +22,6 @@ from tta.evaluation import evaluator
 from tta.models.inspection.preprocessing import Preprocess
 from tta.tasks.base import Task
 from tta.utils.errors import InputError
-from tta.utils.options import Name, Several
 
 log = logging.getLogger(__name__)
 
@@ -57,14 +55,11 @@ def evaluate(
         preprocess,
         head,
         device,
+        class_names,
         batch_size=batch_size,
         image_size=image_size,
         precision=precision,
     )
-    if class_names is not None:
-        if not isinstance(class_names, Sequence) or isinstance(class_names, str):
-            raise InputError("class_names must be a list, in the order of the model's outputs.")
-        session.model.rename_classes(checked(Several[Name], list(class_names), "class_names"))
     is_named = class_names is not None or not all(map(str.isdecimal, session.model.classes))
     if isinstance(labelled, str | os.PathLike):
         benchmark = of_folder(session, Path(labelled).expanduser(), dataset, is_named)

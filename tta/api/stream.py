@@ -22,12 +22,12 @@ from tta.data.in_memory import as_raster, require_indexable
 from tta.data.pixels.pixel_range import Extent, PixelRange
 from tta.data.pixels.raster import Range, Raster
 from tta.data.unlabelled import unlabelled_samples
+from tta.engine.rollback import GuardedStream
 from tta.methods.online import OnlineMethod
 from tta.models.adapter import Adapter
 from tta.models.inspection.preprocessing import Preprocess
 from tta.models.io.export import with_weights
 from tta.models.runtime.copying import M
-from tta.selection.rollback import GuardedStream
 from tta.selection.verdict import Mode, Verdict
 from tta.utils.errors import InputError, memory_advice
 from tta.utils.randomness import RandomState

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+import platformdirs
 from omegaconf import DictConfig, OmegaConf
 
 from tta.config.files import choices, read_choice
@@ -57,6 +58,10 @@ def tuned(key: str, published: Any, *, _root_: DictConfig) -> Any:
     return _as_node(published if value is MISSING else value)
 
 
+def user_cache() -> str:
+    return platformdirs.user_cache_dir("tta-lab")
+
+
 def register_resolvers() -> None:
-    for resolver in (family, for_dataset, tuned):
+    for resolver in (family, for_dataset, tuned, user_cache):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

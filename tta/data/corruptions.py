@@ -17,7 +17,11 @@ Scored = Literal[
     "zoom_blur", "snow", "frost", "fog", "brightness", "contrast", "elastic_transform", "pixelate",
     "jpeg_compression",
 ]  # fmt: skip
-Corruption = Literal[Scored, "speckle_noise", "gaussian_blur", "spatter", "saturate"]
+Corruption = Literal[
+    Scored, "speckle_noise", "gaussian_blur", "spatter", "saturate", "underexposure"
+]
+EXPOSURES = (0.5, 0.3, 0.2, 0.12, 0.07)  # The share of brightness that each severity leaves.
+READ_NOISE = 2  # In grey levels.
 SMALLEST_SIDE = 32
 
 
@@ -99,6 +103,8 @@ def corrupt(image: Tensor, condition: Condition, seed: object) -> Tensor:
         raise InputError(f"Corruptions need sides of {SMALLEST_SIDE} pixels. Raise image_size.")
     pixels = np.ascontiguousarray(image.permute(1, 2, 0))
     number, state = seed_of(seed, condition.name), np.random.get_state()
+    if condition.corruption == "underexposure":
+        return _underexposed(image, condition.severity, number)
     np.random.seed(number)
     try:
         # These two draw from generators of their own, and so take the seed.
@@ -111,3 +117,9 @@ def corrupt(image: Tensor, condition: Condition, seed: object) -> Tensor:
     finally:
         np.random.set_state(state)
     return torch.tensor(pixels).permute(2, 0, 1)
+
+
+def _underexposed(image: Tensor, severity: int, seed: int) -> Tensor:
+    """This project's own corruption: a dark frame with a sensor's noise."""
+    noise = torch.randn(image.shape, generator=torch.Generator().manual_seed(seed))
+    return (EXPOSURES[severity - 1] * image + READ_NOISE * noise).round().clamp(0, 255).byte()

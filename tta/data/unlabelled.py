@@ -7,7 +7,7 @@ from tta.data.pixels.decoding import count_pages
 from tta.data.samples import Benchmark, Label, Sample, Size, TaskName
 from tta.data.walk import IMAGE_SUFFIXES, no_images, passed_over, suffix_of, walk
 from tta.utils.errors import InputError
-from tta.utils.options import Count, Folder
+from tta.utils.options import Count, Folder, Name, Several
 from tta.utils.progress import progress
 from tta.utils.run_files import RUN_FILES
 
@@ -49,9 +49,16 @@ def _pages(folder: Path, name: str) -> list[Sample]:
 
 
 def folder(
-    with_source: bool, task: TaskName, images: Folder | None, predict: Count | None
+    with_source: bool,
+    task: TaskName,
+    images: Folder | None,
+    predict: Count | None,
+    classes: Several[Name] | None = None,
 ) -> Benchmark:
-    """Every image may be adapted on, and the first `predict` get predictions."""
+    """Every image may be adapted on, and the first `predict` get predictions.
+
+    `classes` are those of the model's that occur, if not all do.
+    """
     if images is None:
         raise InputError("Set dataset.images to a folder of images.")
     if with_source:
@@ -60,5 +67,12 @@ def folder(
         )
     samples, notes = unlabelled_samples(images, "dataset.images")
     return Benchmark(
-        task, (), [], samples, samples[:predict], ordered=False, labelled=False, notes=notes
+        task,
+        tuple(classes or ()),
+        [],
+        samples,
+        samples[:predict],
+        ordered=False,
+        labelled=False,
+        notes=notes,
     )

@@ -10,13 +10,13 @@ from torch import Tensor
 from tta.config.instantiate import build, prepare
 from tta.config.schema import SessionSettings
 from tta.data.images import Images, Resolution
+from tta.engine.rollback import GuardedStream, fit_guarded
 from tta.methods.base import Method
 from tta.methods.online import OnlineMethod
 from tta.models.adapter import Adapter
 from tta.models.capabilities import HasCoarseRows
 from tta.models.runtime.placement import place
 from tta.models.runtime.precision import choose_device, choose_dtype
-from tta.selection.rollback import GuardedStream, fit_guarded
 from tta.selection.verdict import Mode, Verdict
 from tta.tasks import task_named
 from tta.utils.errors import InputError

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tta.methods.common.training import Epochs, PoolBatches
 from tta.models.adapter import Adapter
+from tta.selection.choice import Choice
 from tta.tasks.base import Task
 from tta.utils.errors import InputError
 from tta.utils.progress import progress
@@ -39,6 +40,7 @@ class Method:
     def __post_init__(self) -> None:
         self.model.eval()  # Dropout would only add noise to the pseudo-labels.
         self.notes: list[str] = []
+        self.choice: Choice | None = None  # A method that makes one needs no guard.
         self.require_classes(self.model.classes)
         for capability, reason in self.requires.items():
             if not isinstance(self.model, capability):
@@ -77,7 +79,7 @@ class Method:
 
     def facts(self) -> dict[str, Any]:
         """What a result must say about how the method ran."""
-        return {}
+        return self.choice.to_json() if self.choice else {}
 
     def generated_features(self) -> tuple[Tensor, Tensor] | None:
         """Features that the method made up, with their classes, for a plot."""

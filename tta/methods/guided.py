@@ -14,16 +14,12 @@ from torch import nn
 from tta.methods.base import trainable
 from tta.methods.common.memory_bank import Bank
 from tta.methods.common.optim import Trainer
-from tta.methods.common.refinement import Refinement
+from tta.methods.common.refinement import TINY, Refinement
 from tta.methods.common.self_training import SelfTraining
 from tta.methods.common.training import Epochs
 from tta.methods.online import Batch, OnlineMethod
 from tta.models.guides.encoder import Guide
 from tta.models.rows import Rows, weighted_mean
-from tta.utils.batches import in_order
-
-MAX_ROWS = 2**17  # Rows that are refined together: 200 MB of DINOv2's features.
-TINY = 1e-8
 
 
 @dataclass(frozen=True)
@@ -58,25 +54,7 @@ class Guided(SelfTraining, OnlineMethod):
         yield from self.train_student(labels, images, severity)
 
     def refine(self, labels: Sequence[Rows], images: Batch) -> list[Rows]:
-        """A large pool is refined in equal parts, so that memory does not grow with it."""
-        parts = 1 + sum(map(len, labels)) // MAX_ROWS
-        refined: list[Rows] = []
-        for part in torch.arange(len(images)).tensor_split(min(parts, len(images))):
-            span = slice(int(part[0]), int(part[-1]) + 1)
-            refined += self._refine_together(labels[span], images[span])
-        return refined
-
-    def _refine_together(self, labels: Sequence[Rows], images: Batch) -> Sequence[Rows]:
-        features = []
-        for number, batch in enumerate(in_order(images, self.batch_size, "Guide")):
-            start = number * self.batch_size
-            batch_rows = Rows.join(labels[start : start + len(batch)])
-            described = self.guide.describe(self.model, batch, batch_rows)
-            features.append(described[batch_rows.foreground_mask()])
-        rows = Rows.join(labels)
-        foreground = rows.foreground_mask()
-        probs = self.refinement(torch.cat(features), rows[foreground].classes().probs())
-        return rows.with_classes((probs + TINY).log(), foreground).split()
+        return self.refinement.of_pool(self.guide, self.model, labels, images, self.batch_size)
 
     def start(self, **resources: Any) -> None:
         empty = torch.empty(0, device=self.model.device)  # The first step tells the widths.

@@ -17,6 +17,7 @@ from tta.models.rows import Rows
 from tta.models.runtime.batching import ImageCounter, normalised, run_batches
 from tta.models.runtime.copying import computed_weights, disable_bias_caches
 from tta.models.stages import stages_by_name
+from tta.tasks.classification.words import in_words
 from tta.utils.errors import InputError
 
 Colours = Literal["rgb", "bgr", "grey"]
@@ -143,6 +144,11 @@ class Adapter(nn.Module, ABC):
     def heavy_modules(self) -> Sequence[nn.Module]:
         """The parts that may run in reduced precision. Box regression and scores may not."""
         return []
+
+    def class_words(self) -> list[str]:
+        """The first of each class's synonyms, as in ImageNet's `tench, Tinca tinca`."""
+        names = (in_words(self.descriptions.get(name, name)) for name in self.classes)
+        return [name.partition(",")[0].replace("_", " ").strip() for name in names]
 
     def rename_classes(self, names: Sequence[str]) -> None:
         if len(names) != len(self.classes):

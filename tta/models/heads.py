@@ -11,6 +11,7 @@ from torch.nn.utils.parametrize import is_parametrized
 from tta.utils.errors import InputError
 
 LINEAR_LAYERS = (nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
+EXCLUDED = -1000.0  # The bias of a class that is never to be predicted. Half precision holds it.
 OTHER_METHODS = "Choose method=tent or method=test."
 
 
@@ -40,6 +41,16 @@ class Head:
         outputs = slice(self.first, self.first + self.classes)
         return weight[outputs], bias[outputs]
 
+    @property
+    def has_bias(self) -> bool:
+        """Whether each class has a bias of its own."""
+        bias = self.layer.bias if isinstance(self.layer, LINEAR_LAYERS) else None
+        return bias is not None and len(bias) >= self.first + self.classes
+
+    @torch.no_grad()
+    def add_bias(self, values: Tensor) -> None:
+        self.layer.bias[self.first : self.first + self.classes] += values
+
     def require_replaceable(self) -> None:
         """Refuse a model whose predictions `replace` would not decide."""
         if hasattr(self.layer, "weight_orig"):
@@ -63,7 +74,7 @@ class Head:
         else:
             layer.weight.copy_(weight)
         if layer.bias is not None:
-            layer.bias.zero_()
+            layer.bias.masked_fill_(layer.bias > EXCLUDED / 2, 0)
 
 
 def with_features(

@@ -15,6 +15,7 @@ from pydantic import PositiveFloat
 from tta.data.images import Images, read_label
 from tta.data.samples import Benchmark, Sample, by_domain
 from tta.data.splits import Split
+from tta.engine.rollback import GuardedStream
 from tta.evaluation.cost import Meter
 from tta.methods.base import Method
 from tta.methods.online import Batch, OnlineMethod
@@ -23,7 +24,6 @@ from tta.protocols.base import Draw, Outcome, Protocol, Trial
 from tta.protocols.orders import correlated
 from tta.protocols.resources import resources_for
 from tta.protocols.stream_scores import StreamScores
-from tta.selection.rollback import GuardedStream
 from tta.selection.verdict import Verdict
 from tta.tasks import task_named
 from tta.utils.errors import InputError

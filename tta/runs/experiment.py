@@ -26,6 +26,7 @@ from tta.evaluation.features import feature_details, survey
 from tta.evaluation.records.details import write_details
 from tta.evaluation.records.result import headline, identity_of, write_result
 from tta.evaluation.shared_scores import SharedWork
+from tta.models.restriction import restrict
 from tta.models.runtime.placement import place
 from tta.protocols.base import Outcome, Trial
 from tta.report.loggers import Logger
@@ -109,8 +110,11 @@ def load_source(plan: Plan, logger: Logger) -> SourceModel:
             f"method={session.method_name} needs a model that was trained with its {task[0]} "
             f"task, and {checkpoint} was not. Use checkpoint=null to train one."
         )
-    require_classes(plan.benchmark.classes, source.model.classes)
-    if not plan.benchmark.labelled:
+    if plan.benchmark.labelled:
+        require_classes(plan.benchmark.classes, source.model.classes)
+    else:
+        if plan.benchmark.classes:
+            restrict(source.model, plan.benchmark.classes, "checkpoint_classes=[...]")
         classes, first = source.model.classes, source.model.first_label
         ids = range(first, first + len(classes))
         plan.benchmark = replace(plan.benchmark, classes=classes, category_ids=ids)

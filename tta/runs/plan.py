@@ -15,9 +15,11 @@ from tta.engine.session import Session, seeded_globally
 from tta.engine.source_model import checkpoint_files, files_in, is_hub_name
 from tta.engine.train import Recipe
 from tta.models.guides.encoder import Guide
+from tta.models.guides.named import NamedGuide
+from tta.models.io.hub import hub_revision
 from tta.protocols.base import Draw, Protocol
 from tta.runs.validate import require_sound
-from tta.runs.versions import code_digest, hub_revision
+from tta.runs.versions import code_digest
 from tta.tasks import task_named
 from tta.utils.digests import content_digests
 from tta.utils.errors import InputError
@@ -115,10 +117,11 @@ class Plan:
         for option in self.session.build.keywords.values():
             if isinstance(option, Path):
                 keys += self._digests(sorted(path for path in option.rglob("*") if path.is_file()))
-            elif isinstance(option, Guide) and is_hub_name(option.name):
-                keys.append(hub_revision(option.name))
-            elif isinstance(option, Guide):
-                keys += self._digests(files_in(Path(option.name).expanduser()))
+            elif isinstance(option, Guide | NamedGuide) and option.name:
+                if is_hub_name(option.name):
+                    keys.append(hub_revision(option.name))
+                else:
+                    keys += self._digests(files_in(Path(option.name).expanduser()))
         return keys
 
     def _digests(self, files: list[Path]) -> list[str | None]:

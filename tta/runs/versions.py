@@ -1,4 +1,4 @@
-"""Which code and which hub models a result came from."""
+"""Which code a result came from."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -27,13 +27,3 @@ def _package_digests() -> list[str]:
 def code_digest(options: Mapping[str, Any]) -> str:
     """Of this package, its libraries' versions, and the user's modules that `options` name."""
     return fingerprint([_package_digests(), library_versions(), custom_code_digests(options)])
-
-
-def hub_revision(name: str) -> str | None:
-    """The commit that loading `name` would give. None if it is no model on the hub."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
-    except (OSError, ValueError):  # Loading the model says why.
-        return None

@@ -15,6 +15,7 @@ from tta.tasks.agreement import Agreement, GuardLimits
 from tta.tasks.class_mapping import class_table
 from tta.tasks.metric import Metric
 from tta.tasks.pictures import Colour, Example, panels_sheet
+from tta.tasks.tally import Tally
 from tta.tasks.writer import Writer
 
 L = TypeVar("L")  # One image's label, or a prediction of it.
@@ -27,6 +28,7 @@ class Task(ABC, Generic[L]):
 
     # Scores.
     metric: ClassVar[type[Metric]]
+    tally: ClassVar[type[Tally]]
     headline: ClassVar[str]  # The key of the main score.
     per_class: ClassVar[str]  # The key of that score for each class.
     guard_limits: ClassVar[GuardLimits]
@@ -36,6 +38,10 @@ class Task(ABC, Generic[L]):
 
     @abstractmethod
     def agreement(self, original: Sequence[L], augmented: Sequence[L]) -> Agreement: ...
+
+    def reference(self, prediction: L, probs: Tensor) -> L:
+        """A teacher's prediction as a label to judge by. `probs` are those of its rows."""
+        return prediction
 
     # Classes.
     @abstractmethod

@@ -88,6 +88,7 @@ def summary(result: Mapping[str, Any], folder: Path) -> str:
     facts += ["generated images"] if result["generated"] else []
     lines = [f"{result['method']} on {result['dataset']} ({', '.join(facts)})"]
     lines += _score_lines(result)
+    lines += [f"  {line}" for line in result.get("account", [])]
     if (guard := result.get("guard")) and guard["mode"] != "off":
         lines.append(f"  guard       {_guard_line(guard)}")
     return "\n".join([*lines, f"  folder      {folder}"])

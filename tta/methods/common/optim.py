@@ -10,11 +10,22 @@ from torch import Tensor, nn
 Optimizer = Literal["adam", "sgd", "nesterov"]
 Losses = dict[str, Tensor]
 SGD_MOMENTUM = 0.9
+SMALLEST_SIZE = 0.01  # Biases start at zero, and must move too.
 
 
 def lr_factor(name: str, lr_factors: Mapping[str, float]) -> float:
     """The factor of the first key that is a part of the parameter's name, or else 1."""
     return next((factor for part, factor in lr_factors.items() if part in name), 1.0)
+
+
+def relative_factors(model: nn.Module) -> dict[str, float]:
+    """`lr_factors` under which Adam's steps are a share of each tensor's root mean square.
+
+    One rate then suits models whose weights differ tenfold in size, as those of timm's recipes do.
+    """
+    sizes = {name: float(p.detach().square().mean().sqrt()) for name, p in model.named_parameters()}
+    longest_first = sorted(sizes, key=len, reverse=True)  # So that each name finds itself.
+    return {name: min(max(sizes[name], SMALLEST_SIZE), 1) for name in longest_first}
 
 
 class Trainer:

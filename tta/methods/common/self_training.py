@@ -57,6 +57,21 @@ class StudentStage:
     box_weight: NonNegativeFloat
     detection_weight: NonNegativeFloat
 
+    def losses(self, model: Adapter, images: Sequence[Tensor], labels: Sequence[Rows]) -> Losses:
+        """On a random view of each image of a batch."""
+        scale = uniform(self.scales)
+        views, targets = [], []
+        for image, label in zip(images, labels, strict=True):
+            view = self.strong(scaled_view(image, scale))
+            flipped = self.flip and coin()
+            views.append(view.flip(-1) if flipped else view)
+            targets.append(label.mirror() if flipped else label)
+        return self.distil(model, views, Rows.join(targets))
+
+    def distil(self, model: Adapter, views: Sequence[Tensor], teacher: Rows) -> Losses:
+        weights = self.entropy_weight, self.box_weight, self.detection_weight
+        return distillation_losses(model(views, like=teacher), teacher, *weights)
+
 
 @dataclass(eq=False, kw_only=True)
 class SelfTraining(Method):
@@ -116,14 +131,7 @@ class SelfTraining(Method):
         stage = self.student
 
         def losses(batch: list[int]) -> Losses:
-            scale = uniform(stage.scales)
-            views, targets = [], []
-            for index in batch:
-                view = stage.strong(scaled_view(images[index], scale))
-                flipped = stage.flip and coin()
-                views.append(view.flip(-1) if flipped else view)
-                targets.append(labels[index].mirror() if flipped else labels[index])
-            return self.distil(views, Rows.join(targets))
+            return stage.losses(self.model, [images[i] for i in batch], [labels[i] for i in batch])
 
         trainer = Trainer("student", self.model, trainable(self.model, self.model, self.frozen))
         lr = stage.lr * severity
@@ -144,11 +152,6 @@ class SelfTraining(Method):
         with self.norm_mode(model, images):
             yield from TrainingLoop(trainer, batches, epochs, schedule).run(losses)
         self.notes += trainer.warnings()
-
-    def distil(self, views: Sequence[Tensor], teacher: Rows) -> Losses:
-        stage = self.student
-        weights = stage.entropy_weight, stage.box_weight, stage.detection_weight
-        return distillation_losses(self.model(views, like=teacher), teacher, *weights)
 
     @contextmanager
     def norm_mode(self, model: Adapter, images: Sequence[Tensor]) -> Iterator[None]:

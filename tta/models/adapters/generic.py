@@ -51,6 +51,9 @@ class ProbedHead(Head):
                 f"this model's output. {OTHER_METHODS}"
             )
 
+    def add_bias(self, values: Tensor) -> None:
+        super().add_bias(values * (1 + len(self.others)))
+
     @torch.no_grad()
     def replace(self, weight: Tensor) -> None:
         super().replace(weight * (1 + len(self.others)))

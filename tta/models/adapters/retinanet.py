@@ -39,6 +39,10 @@ class AnchorHead(Head):
         weight, bias = Head(self.layer, self.shapes * self.classes, self.device).weights()
         return weight.unflatten(0, (self.shapes, -1)).mean(0), bias.view(self.shapes, -1).mean(0)
 
+    @torch.no_grad()
+    def add_bias(self, values: Tensor) -> None:
+        self.layer.bias += values.repeat(self.shapes)
+
 
 @dataclass(frozen=True)
 class Outputs:

@@ -83,6 +83,7 @@ def _whole_and_map(output: Tensor, width: int, height: int) -> tuple[Tensor, Ten
 @lru_cache(maxsize=1)
 def _load(name: str, device: torch.device, dtype: torch.dtype) -> _Encoder:
     with hub.loading(f"The guide {name}", "images"), RandomState(0):
+        hub.announce_download(name)
         load = _from_timm if hub.library_of(name) == "timm" else _from_transformers
         return load(name, device, dtype)
 

@@ -19,6 +19,7 @@ from tta.tasks.class_mapping import distinct_names
 from tta.tasks.classification.agreement import ClassAgreement, MultiLabelAgreement
 from tta.tasks.classification.metric import Accuracy
 from tta.tasks.classification.picture import class_name, classes_sheet
+from tta.tasks.classification.tally import AccuracyTally
 from tta.tasks.classification.words import in_words
 from tta.tasks.classification.writer import CsvWriter
 from tta.tasks.pictures import Example, blank_panel
@@ -31,6 +32,7 @@ class Classification(Task[Category]):
     usual_architecture = "resnet"
     unit = "images"
     metric = Accuracy
+    tally = AccuracyTally
     headline = "accuracy"
     per_class = "accuracy_per_class"
     guard_limits = GuardLimits(
@@ -52,6 +54,9 @@ class Classification(Task[Category]):
         if any(category.probabilities for category in original):
             return MultiLabelAgreement(original, augmented)
         return ClassAgreement(original, augmented)
+
+    def reference(self, prediction: Category, probs: Tensor) -> Category:
+        return replace(prediction, probabilities=tuple(probs[0].tolist()))
 
     def class_counts(self, label: Category) -> Counter[int]:
         return Counter([label.index])

@@ -22,17 +22,19 @@ def are_correct(detections: Boxes, targets: Boxes) -> Tensor:
     return (overlap >= MIN_IOU) & (targets.labels[best] == detections.labels)
 
 
-def are_ignored(detections: Boxes, targets: Boxes) -> Tensor:
-    """Whether each detection is wrong only in lying mostly within a crowd of its class."""
+def are_in_crowds(detections: Boxes, targets: Boxes) -> Tensor:
+    """Whether each detection lies mostly within a crowd of its class."""
     crowds = targets[targets.crowd]
     corner = torch.maximum(detections.xyxy[:, None, :2], crowds.xyxy[:, :2])
     overlap = (torch.minimum(detections.xyxy[:, None, 2:], crowds.xyxy[:, 2:]) - corner).clamp(
         min=0
     )
     inside = overlap.prod(2) > MIN_IOU * box_area(detections.xyxy)[:, None]
-    return (inside & (detections.labels[:, None] == crowds.labels)).any(1) & ~are_correct(
-        detections, targets
-    )
+    return (inside & (detections.labels[:, None] == crowds.labels)).any(1)
+
+
+def are_ignored(detections: Boxes, targets: Boxes) -> Tensor:
+    return are_in_crowds(detections, targets) & ~are_correct(detections, targets)
 
 
 def detection_ece(scores: np.ndarray, labels: np.ndarray, correct: np.ndarray) -> float | None:

@@ -18,6 +18,7 @@ from tta.tasks.base import Task
 from tta.tasks.detection.agreement import BoxAgreement
 from tta.tasks.detection.metric import AveragePrecision
 from tta.tasks.detection.picture import boxes_panel
+from tta.tasks.detection.tally import PrecisionTally
 from tta.tasks.detection.writer import CocoWriter
 from tta.tasks.writer import Writer
 from tta.utils.errors import InputError
@@ -28,6 +29,7 @@ class Detection(Task[Boxes]):
     usual_architecture = "faster_rcnn"
     unit = "objects"
     metric = AveragePrecision
+    tally = PrecisionTally
     headline = "ap50"
     per_class = "ap50_per_class"
     guard_limits = GuardLimits(
@@ -45,6 +47,9 @@ class Detection(Task[Boxes]):
 
     def agreement(self, original: Sequence[Boxes], augmented: Sequence[Boxes]) -> Agreement:
         return BoxAgreement(original, augmented)
+
+    def reference(self, prediction: Boxes, probs: Tensor) -> Boxes:
+        return prediction[prediction.scores >= 0.5]
 
     def class_counts(self, label: Boxes) -> Counter[int]:
         return Counter(label.labels.masked_fill(label.crowd, -1).tolist())

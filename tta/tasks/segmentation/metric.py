@@ -33,6 +33,11 @@ def confusion(target: Tensor, predicted: Tensor, classes: int) -> Tensor:
     return counts.view(-1, classes + 1)[:classes]
 
 
+def hits_and_unions(counts: Tensor) -> tuple[Tensor, Tensor]:
+    hits = counts.diagonal()
+    return hits, counts.sum(1) + counts.sum(0)[:-1] - hits
+
+
 def intersection_over_union(
     counts: Tensor, classes: Sequence[str], subsets: Mapping[str, Sequence[str]] | None = None
 ) -> dict[str, Any]:
@@ -40,8 +45,7 @@ def intersection_over_union(
 
     Each of `subsets` is a further mean, over some classes of the same confusion matrix.
     """
-    hits = counts.diagonal()
-    unions = counts.sum(1) + counts.sum(0)[:-1] - hits
+    hits, unions = hits_and_unions(counts)
     columns = zip(classes, hits.tolist(), unions.tolist(), strict=True)
     iou = {name: 100 * hit / union for name, hit, union in columns if union}
     means = {

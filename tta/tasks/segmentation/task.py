@@ -20,6 +20,7 @@ from tta.tasks.pictures import Colour, from_base64, to_base64
 from tta.tasks.segmentation import picture
 from tta.tasks.segmentation.agreement import MaskAgreement
 from tta.tasks.segmentation.metric import MeanIoU
+from tta.tasks.segmentation.tally import IoUTally
 from tta.tasks.segmentation.writer import MaskWriter
 from tta.tasks.writer import Writer
 from tta.utils.errors import InputError
@@ -30,6 +31,7 @@ class Segmentation(Task[Tensor]):
     usual_architecture = "drn"
     unit = "pixels"
     metric = MeanIoU
+    tally = IoUTally
     headline = "miou"
     per_class = "iou_per_class"
     guard_limits = GuardLimits(

@@ -45,7 +45,7 @@ def fit_guarded(
     healthy, and else to the source.
     """
     watch = Stopwatch()
-    if not method.adapts:
+    if method.choice or not method.adapts:
         mode = "off"
     with watch:
         source = None if mode == "off" else deepcopy(method.model)

@@ -1,0 +1,34 @@
+# This project's own method, with values chosen on the suite's tuning half. See docs/auto.md.
+name: auto
+_target_: tta.methods.auto.Auto
+
+guide:  # One that knows the class names, or null.
+  name: "${family:{classification: google/siglip2-base-patch16-224, detection: google/owlvit-base-patch32, segmentation: null}}"
+  cache_dir: ${cache_dir}
+  keep_outputs: false
+names: null  # The model's classes in words, in the order of its outputs.
+
+encoder:  # The guide where names mean nothing, or null.
+  name: facebook/dinov2-small
+  size: "${family:{default: 364, classification: 224}}"
+refinement:
+  rounds: "${family:{default: 5, classification: 10}}"
+  ridge: 3
+  sharpness: 5.5
+  prior: "${family:{default: 1, classification: 0.3}}"
+  balance: ${method.balance}
+balance: "${family:{default: 0, segmentation: 0.3}}"
+
+class_prior: true
+rounds: 3  # Of training, at most.
+training:
+  epochs: 3
+  lr: 2.0e-3  # As a share of the root mean square of each tensor.
+  strong: {jitter: 0.2, greyscale: 0, blur: 0}
+  flip: true
+  scales: "${family:{default: [1, 1], segmentation: [0.75, 1.25]}}"
+  entropy_weight: 0
+  box_weight: 0.1
+  detection_weight: 1
+training_batch: 8
+frozen: "${family:{default: 0, detr: 0.45}}"

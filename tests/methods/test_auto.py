@@ -1,0 +1,193 @@
+"""`auto` gains under a shift, leaves the model alone where it cannot, and says which it did."""
+
+import json
+from copy import deepcopy
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from torch import nn
+from torchvision.transforms.functional import to_tensor
+
+import tta
+from tests.helpers import (
+    TINY,
+    build_method,
+    changed,
+    random_images,
+    tiny_model,
+    weights,
+)
+from tests.tinted import (
+    CAST,
+    COLOURS,
+    accuracy,
+    clip_folder,
+    source_model,
+    tinted,
+    tokenizer,
+    towers,
+)
+from tta.models.guides import zero_shot
+from tta.utils.errors import InputError
+
+NO_GUIDE = {"guide.name": None, "encoder": None}
+
+
+def images(count, cast=CAST, seed=1):
+    return tinted(count, torch.Generator().manual_seed(seed), cast)
+
+
+def adapt(model, pool, names=COLOURS, options=None, **arguments):
+    options = {"guide.name": clip_folder(), "encoder": None} | (options or {})
+    return tta.adapt(
+        model, pool, class_names=names, options=options, preprocess=to_tensor, **arguments
+    )
+
+
+def gain(model, adapted, cast=CAST):
+    scored = images(600, cast, seed=2)
+    return accuracy(adapted, *scored) - accuracy(model, *scored)
+
+
+@pytest.mark.parametrize("norm", [nn.BatchNorm2d, nn.Identity])
+def test_the_default_call_gains_and_estimates_by_how_much(norm):
+    model = source_model(norm)
+    adapted = adapt(model, images(192)[0])
+    report = tta.report_of(adapted)
+    assert gain(model, adapted) > 12
+    assert report.estimated_gain == pytest.approx(gain(model, adapted), abs=6)
+    assert report.method == "auto" and report.chosen in report.candidates
+    assert f"Chose: {report.chosen}." in str(report) and "Next: " in str(report)
+    assert type(adapted) is type(model) and adapted.state_dict().keys() == model.state_dict().keys()
+
+
+def test_without_a_shift_the_model_stays_and_is_not_called_healthy():
+    model = source_model(nn.BatchNorm2d)
+    adapted = adapt(model, images(96, cast=0)[0])
+    report = tta.report_of(adapted)
+    assert not changed(weights(model), weights(adapted))
+    assert (report.chosen, report.estimated_gain) == ("source", None)
+    assert "nothing helped" in str(report) and "healthy" not in str(report)
+
+
+@pytest.mark.parametrize("names", [["green", "blue", "red"], ["red", "blue", "green"]])
+def test_names_in_the_wrong_order_are_not_learnt(names):
+    model = source_model(nn.Identity)
+    adapted = adapt(model, images(96, cast=0)[0], names)
+    assert gain(model, adapted, cast=0) > -2
+    assert "Check the names" in str(tta.report_of(adapted))
+
+
+@pytest.mark.parametrize("label", range(3))
+def test_a_pool_of_one_class_teaches_no_constant_answer(label):
+    model, (pool, labels) = source_model(nn.BatchNorm2d), images(192)
+    assert gain(model, adapt(model, pool[labels == label])) > -2
+
+
+@pytest.mark.parametrize("count", [1, 7, 8])
+def test_a_tiny_pool_does_no_harm(count):
+    model = source_model(nn.BatchNorm2d)
+    adapted = adapt(model, images(count)[0])
+    assert gain(model, adapted) > -2
+    assert bool(tta.report_of(adapted).candidates) == (count == 8)
+
+
+def test_the_report_names_a_class_that_was_given_up():
+    model, (pool, labels) = deepcopy(source_model(nn.Identity)), images(288)
+    for parameter in model[-1].parameters():  # Unsure, so that the guide may overrule it.
+        parameter.data /= 10
+    report = tta.report_of(adapt(model, pool[labels > 0]))
+    assert report.choice.absent_classes == ["red"] and "Given up" in str(report)
+
+
+def test_it_gains_with_the_hub_out_of_reach(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    model = source_model(nn.BatchNorm2d)
+    absent = {"guide.name": "nobody/guide", "encoder": {"name": "nobody/encoder", "size": 112}}
+    adapted = adapt(model, images(192)[0], options=absent)
+    report = tta.report_of(adapted)
+    assert gain(model, adapted) > 12 and report.estimated_gain is None
+    assert ["out of reach" in warning for warning in report.warnings] == [True, True]
+
+
+def test_a_broken_guide_and_too_few_names_are_errors(tmp_path):
+    model, pool = source_model(nn.Identity), images(8)[0]
+    with pytest.raises(InputError, match="The guide"):
+        adapt(model, pool, options={"guide.name": str(tmp_path)})
+    with pytest.raises(InputError, match="names has 2 entries"):
+        adapt(model, pool, options={"names": ["red", "green"]})
+
+
+def test_numbered_classes_load_no_guide_for_names(tmp_path):
+    adapted = adapt(source_model(nn.Identity), images(8)[0], None, {"guide.name": str(tmp_path)})
+    assert tta.report_of(adapted).choice.judge == "the candidates' mean"
+
+
+@pytest.mark.parametrize(("keep", "files"), [(False, 1), (True, 2)])
+def test_what_the_guide_says_of_images_is_stored_only_on_request(tmp_path, keep, files):
+    options = {"guide.cache_dir": tmp_path, "guide.keep_outputs": keep, "rounds": 0}
+    first, again = (adapt(source_model(nn.Identity), images(16)[0], options=options) for _ in "12")
+    assert len(list(tmp_path.glob("guides/*"))) == files
+    assert tta.report_of(first).candidates == tta.report_of(again).candidates
+
+
+@pytest.mark.parametrize("method", ["auto", "source", "t3a", "test"])
+def test_classes_are_restricted_in_the_weights(method):
+    model, (pool, labels) = source_model(nn.Identity), images(24)
+    options = {"guide.name": clip_folder(), "encoder": None} if method == "auto" else None
+    names = {"class_names": COLOURS, "classes": ["Green", "blue"]}
+    adapted = tta.adapt(
+        model, pool[labels > 0], method, options=options, preprocess=to_tensor, **names
+    )
+    assert set(adapted(pool / 255).argmax(1).tolist()) == {1, 2}
+
+
+def test_a_class_that_the_model_lacks_is_named():
+    with pytest.raises(InputError, match=r"no class 'gren'\. Did you mean green"):
+        adapt(source_model(nn.Identity), images(8)[0], classes=["gren"])
+
+
+@pytest.fixture(scope="module")
+def owl_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("owl")
+    torch.manual_seed(0)
+    network = transformers.OwlViTForObjectDetection(transformers.OwlViTConfig(**towers()))
+    for parameter in network.box_head.dense2.parameters():
+        parameter.data.zero_()
+    for part in (network, tokenizer(), transformers.OwlViTImageProcessor()):
+        part.save_pretrained(folder)
+    return str(folder)
+
+
+def test_an_open_vocabulary_detector_scores_as_transformers_does(owl_folder):
+    guide = zero_shot.OpenVocabularyDetector(owl_folder, torch.device("cpu"), torch.float32)
+    pool = random_images(1)
+    (rows,) = guide.predict(pool, guide.embed(COLOURS))
+    prompts = [zero_shot.PROMPT.format(colour) for colour in COLOURS]
+    tokens = guide.tokenizer(prompts, padding="max_length", max_length=8, return_tensors="pt")
+    logits = guide.network(**tokens, pixel_values=guide._pixels(pool)).logits[0]
+    torch.testing.assert_close(rows.logits, logits[logits.amax(1).argsort(descending=True)])
+
+
+@pytest.mark.parametrize("guided", ["by names", "by an encoder"])
+@pytest.mark.parametrize("architecture", TINY)
+def test_every_kind_of_candidate_runs_on_every_architecture(
+    architecture, guided, owl_folder, monkeypatch
+):
+    """Untrained models have nothing to gain, so here there is always room, and trust."""
+    monkeypatch.setattr("tta.methods.auto.ROOM", -1000)
+    for kind in ("Teacher", "ClassTeacher"):
+        monkeypatch.setattr(f"tta.selection.teachers.{kind}.is_trusted", lambda *_: True)
+    model = tiny_model(architecture, COLOURS[:2])
+    guides = {"detection": owl_folder, "classification": clip_folder()}
+    name = guides.get(model.task, "null") if guided == "by names" else "null"
+    method = build_method("auto", model, f"method.guide.name={name}", "method.rounds=1")
+    source = deepcopy(model)
+    list(method.fit([*random_images(7), *random_images(1, 96, 64)]))
+    tried = method.choice.candidates
+    assert "smoothing" in tried and any(name.endswith("half student") for name in tried)
+    assert bool(changed(weights(source), weights(model))) == (method.choice.chosen != "source")
+    assert not method.warnings
+    json.dumps(method.facts(), allow_nan=False)

@@ -1,0 +1,229 @@
+"""Trying several changes to a model, and keeping one only if a label-free judge finds it better.
+
+`docs/auto.md` says what each part is for.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from tta.methods.base import Method, trainable
+from tta.methods.common import schedules
+from tta.methods.common.candidates import Candidate, CrossFitting
+from tta.methods.common.distillation import rebalance
+from tta.methods.common.optim import Losses, Trainer, relative_factors
+from tta.methods.common.refinement import PEERS, Refinement
+from tta.methods.common.self_training import StudentStage
+from tta.methods.common.training import Epochs, PoolBatches, TrainingLoop
+from tta.models.adapter import Adapter
+from tta.models.guides.encoder import Guide
+from tta.models.guides.named import NamedGuide
+from tta.models.io import hub
+from tta.models.restriction import excluded_classes
+from tta.models.rows import Rows
+from tta.selection import prior
+from tta.selection.choice import Choice
+from tta.selection.judge import Judge, predictions_of
+from tta.selection.names import are_placeholders, words_for
+from tta.selection.teachers import Teacher, teacher_for
+from tta.utils.errors import InputError
+from tta.utils.options import Fraction, Name
+
+MIN_IMAGES = 8
+ROOM = 3.0  # Points. A student closes only a part of the gap to its teacher.
+RARE = 0.1  # Of the commonest class's count.
+PRIOR, STUDENT = "class prior", "student"
+ENSEMBLE = "the candidates' mean"
+MISTRUST = (
+    "{} was left out: it does not agree with the model on what the class names mean. "
+    "Check the names and their order, or set the option names."
+)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What is taken to be true of the pool's images."""
+
+    labels: Sequence[Rows]  # What a student learns.
+    judge: Judge
+    origin: str
+
+
+@dataclass(eq=False, kw_only=True)
+class Auto(Method):
+    uses = ("guide",)
+
+    guide: NamedGuide
+    names: list[Name] | None  # The classes in words, if the model's own will not do.
+    encoder: Guide | None  # The guide where names mean nothing.
+    refinement: Refinement
+    balance: NonNegativeFloat
+    class_prior: bool
+    rounds: NonNegativeInt  # Of training. They end sooner if one has gained little.
+    training: StudentStage  # Its rate is relative to the size of each tensor's weights.
+    training_batch: PositiveInt
+    frozen: Fraction
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.words = self.names or words_for(self.model)
+        if len(self.words) != len(self.model.classes):
+            raise InputError(
+                f"names has {len(self.words)} entries, but the model has "
+                f"{len(self.model.classes)} classes. Name each, in the order of its outputs."
+            )
+        self.choice = Choice("could not tell")
+
+    def fit(self, images: Sequence[Tensor], **resources: Any) -> Epochs:
+        if len(images) < MIN_IMAGES:
+            self.notes.append(f"Under {MIN_IMAGES} images can show nothing. Nothing was tried.")
+            return
+        pool = CrossFitting(self.model, images, self.batch_size)
+        source = pool.unchanged()
+        teacher = self._teacher(source, images)
+        tried, mean = self._untrained(pool, source, keep_rows=teacher is not None)
+        if teacher and not teacher.is_trusted([candidate.predictions for candidate in tried]):
+            teacher = None
+            self.notes.append(MISTRUST.format(self.guide.name))
+        refined = None if teacher and self.model.located else self._refined(mean, images)
+        beliefs = self._beliefs(teacher, refined, mean)
+        best = _best(tried, source, source, beliefs.judge)
+        yield self._progress(best, source, beliefs)
+
+        if teacher:  # One good candidate is a better partner for it than the mean of all.
+            beliefs = self._beliefs(teacher, refined, best.rows)
+        if pseudo_count := self._pseudo_count(beliefs):
+            labels = prior.with_prior(beliefs.labels, pseudo_count)
+            beliefs = Beliefs(labels, Judge(self.model, labels), beliefs.origin)
+            tried.append(pool.fit(best, PRIOR, partial(_add_prior, labels, pseudo_count)))
+            best = _best(tried[-1:], best, source, beliefs.judge)
+            yield self._progress(best, source, beliefs)
+        for _ in range(self.rounds):
+            if not self._has_room(best, beliefs):
+                break
+            parent = best
+            student = pool.fit(parent, STUDENT, partial(self._train, images, beliefs.labels))
+            tried += [student, pool.halfway(parent, student)]
+            best = _best(tried[-2:], parent, source, beliefs.judge)
+            yield self._progress(best, source, beliefs)
+            if beliefs.judge.gain(best.predictions, parent.predictions).value < ROOM:
+                break
+
+        self.choice = self._choice(tried, best, beliefs, has_names=teacher is not None)
+        self.model.load_state_dict(pool.weights(best), strict=False)
+
+    def _teacher(self, source: Candidate, images: Sequence[Tensor]) -> Teacher | None:
+        if not self.guide.name or self.model.multi_label:
+            return None
+        if are_placeholders(self.words).float().mean() > 0.5:
+            return None
+        with hub.if_in_reach(self.guide.name, self.notes):
+            rows = self.guide.predict(self.model, images, self.words)
+            return teacher_for(self.model, source.rows, rows, self.words)
+        return None
+
+    def _untrained(
+        self, pool: CrossFitting, source: Candidate, keep_rows: bool
+    ) -> tuple[list[Candidate], list[Rows]]:
+        """The source and the candidates that need no teacher, and the mean of their rows."""
+        tried, sums = [source], [rows.log_outcomes() for rows in source.rows]
+        for step, change in [*pool.statistics(), *pool.filters()]:
+            candidate = pool.fit(source, step, change)
+            if not all(rows.logits.isfinite().all() for rows in candidate.rows):
+                continue
+            for index, rows in enumerate(pool.paired_rows(candidate, source.rows)):
+                sums[index] = sums[index].logaddexp(rows.log_outcomes())
+            tried.append(candidate if keep_rows else replace(candidate, rows=()))
+        pairs = zip(source.rows, sums, strict=True)
+        return tried, [rows.with_outcomes(total - math.log(len(tried))) for rows, total in pairs]
+
+    def _refined(self, mean: Sequence[Rows], images: Sequence[Tensor]) -> list[Rows] | None:
+        """Rows that look alike to the encoder correct each other, if a class has several."""
+        has_peers = sum(map(len, mean)) >= PEERS * len(self.model.classes)
+        if self.encoder and has_peers and not self.model.multi_label:
+            with hub.if_in_reach(self.encoder.name, self.notes):
+                labels = rebalance(mean, self.balance)
+                return self.refinement.of_pool(
+                    self.encoder, self.model, labels, images, self.batch_size
+                )
+        return None
+
+    def _beliefs(
+        self, teacher: Teacher | None, refined: Sequence[Rows] | None, own: Sequence[Rows]
+    ) -> Beliefs:
+        labels = references = refined or own
+        origin = self.encoder.name if self.encoder and refined else ENSEMBLE
+        if teacher:
+            labels, origin = teacher.labels(labels), str(self.guide.name)
+            references = teacher.references(labels)
+        return Beliefs(labels, Judge(self.model, references), origin)
+
+    def _pseudo_count(self, beliefs: Beliefs) -> float | None:
+        """None if a class prior is not to be tried."""
+        if not self.class_prior or self.model.located or beliefs.origin == ENSEMBLE:
+            return None
+        return prior.pseudo_count_of(beliefs.labels) if self.model.head().has_bias else None
+
+    def _has_room(self, best: Candidate, beliefs: Beliefs) -> bool:
+        """Without a guide, a student would only be judged by how well it copies its own kin."""
+        taught = predictions_of(self.model, beliefs.labels)
+        room = beliefs.judge.skill(taught, best.predictions).value
+        return beliefs.origin != ENSEMBLE and room >= ROOM
+
+    def _train(
+        self, images: Sequence[Tensor], labels: Sequence[Rows], model: Adapter, part: slice
+    ) -> None:
+        stage, images, labels = self.training, images[part], labels[part]
+
+        def losses(batch: list[int]) -> Losses:
+            return stage.losses(model, [images[i] for i in batch], [labels[i] for i in batch])
+
+        parameters = trainable(model, model, self.frozen)
+        trainer = Trainer(STUDENT, model, parameters, lr_factors=relative_factors(model))
+        batches = PoolBatches(images, min(self.batch_size, self.training_batch))
+        loop = TrainingLoop(trainer, batches, stage.epochs, schedules.triangular(stage.lr))
+        for _ in range(stage.epochs):
+            loop.run_epoch(losses)
+        self.notes += trainer.warnings()
+
+    def _progress(self, best: Candidate, source: Candidate, beliefs: Beliefs) -> dict[str, float]:
+        return {"auto/gain": beliefs.judge.gain(best.predictions, source.predictions).value}
+
+    def _choice(
+        self, tried: Sequence[Candidate], best: Candidate, beliefs: Beliefs, has_names: bool
+    ) -> Choice:
+        (source, *others), judge = tried, beliefs.judge
+        gains = {other.name: judge.gain(other.predictions, source.predictions) for other in others}
+        choice = Choice("improved", best.name, beliefs.origin, gains)
+        if best is source:
+            could_help = any(gain.value + gain.margin > ROOM for gain in gains.values())
+            is_sure = beliefs.origin != ENSEMBLE and judge.skill(source.predictions).is_clear
+            outcome: Any = "nothing helped" if is_sure and not could_help else "could not tell"
+            return replace(choice, outcome=outcome)
+        if has_names and not self.model.located:
+            choice = replace(choice, estimated_gain=gains[best.name])
+        if PRIOR in best.name or STUDENT in best.name:
+            counts = sum(map(judge.task.class_counts, judge.references), Counter[int]())
+            few = RARE * max(counts.values(), default=0)
+            is_known = ~excluded_classes(self.model) & ~(are_placeholders(self.words) & has_names)
+            absent = [word for n, word in enumerate(self.words) if is_known[n] and counts[n] <= few]
+            choice = replace(choice, absent_classes=absent)
+        return choice
+
+
+def _best(new: Sequence[Candidate], old: Candidate, source: Candidate, judge: Judge) -> Candidate:
+    """Of `old` and the `new` ones that are better than the source beyond noise."""
+    clear = [one for one in new if judge.is_better(one.predictions, source.predictions)]
+    return max([old, *clear], key=lambda one: judge.skill(one.predictions).value)
+
+
+@torch.no_grad()
+def _add_prior(labels: Sequence[Rows], pseudo_count: float, model: Adapter, part: slice) -> None:
+    model.head().add_bias(prior.log_prior(labels[part], pseudo_count))

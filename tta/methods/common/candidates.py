@@ -1,0 +1,129 @@
+"""Changes to a model that are fitted on each half of a pool, and predict the other half."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tta.data.samples import Label
+from tta.methods.common.bn_adapt import SHIFT_IMAGES
+from tta.methods.common.filters import FILTERS, Filter
+from tta.methods.common.illumination import Relighting
+from tta.models import norms
+from tta.models.adapter import Adapter
+from tta.models.folding import fold, stem_of
+from tta.models.rows import Rows
+from tta.selection.judge import predictions_of
+from tta.utils.batches import in_order
+
+Weights = dict[str, Tensor]  # Those that differ from the source's.
+Change = Callable[[Adapter, slice], object]  # Fits a model in place, on this part of the pool.
+HALVES = (slice(0, None, 2), slice(1, None, 2))
+STATISTICS = {  # Their depth and strength.
+    "statistics of the first quarter": (0.25, 1.0),
+    "statistics of the first half": (0.5, 1.0),
+    "statistics, blended": (1.0, 0.5),
+    "statistics, replaced": (1.0, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    steps: tuple[str, ...]
+    halves: tuple[Weights, ...]  # Fitted on each half of the pool.
+    predictions: Sequence[Label]  # For each image, by the weights that were not fitted on it.
+    rows: Sequence[Rows]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.steps) or "source"
+
+
+@dataclass(frozen=True)
+class CrossFitting:
+    source: Adapter
+    images: Sequence[Tensor]
+    batch_size: int
+
+    def unchanged(self) -> Candidate:
+        rows = self._rows(self.source, self.images, "source")
+        return Candidate((), ({}, {}), predictions_of(self.source, rows), rows)
+
+    def fit(self, parent: Candidate, step: str, change: Change) -> Candidate:
+        halves, old = [], self.source.state_dict()
+        for weights, part in zip(parent.halves, HALVES, strict=True):
+            model = self._with(weights)
+            change(model, part)
+            halves.append(
+                {n: new for n, new in model.state_dict().items() if not new.equal(old[n])}
+            )
+        return self._predicted((*parent.steps, step), halves)
+
+    def halfway(self, parent: Candidate, child: Candidate) -> Candidate:
+        """Half of a step keeps most of what it learnt, and less of its noise (WiSE-FT)."""
+        halves = list(map(self._mean, parent.halves, child.halves))
+        return self._predicted((*parent.steps, f"half {child.steps[-1]}"), halves)
+
+    def _predicted(self, steps: tuple[str, ...], halves: Sequence[Weights]) -> Candidate:
+        rows = list[Any](self.images)
+        for weights, part in zip(halves, HALVES[::-1], strict=True):
+            rows[part] = self._rows(self._with(weights), self.images[part], steps[-1])
+        return Candidate(steps, tuple(halves), predictions_of(self.source, rows), rows)
+
+    @torch.no_grad()
+    def paired_rows(self, candidate: Candidate, like: Sequence[Rows]) -> list[Rows]:
+        """Its rows for the regions of `like`. Only a detector chooses its own, and runs again."""
+        rows = list(candidate.rows)
+        for weights, part in zip(candidate.halves, HALVES[::-1], strict=True):
+            if like[0].boxes is not None:
+                model = self._with(weights)
+                pairs = zip(self.images[part], like[part], strict=True)
+                rows[part] = [replace(model([i], other), features=None) for i, other in pairs]
+        return rows
+
+    def weights(self, candidate: Candidate) -> Weights:
+        """The mean of both halves' weights, which has then learnt from the whole pool."""
+        return self._mean(*candidate.halves)
+
+    def _mean(self, one: Weights, other: Weights) -> Weights:
+        first, second = self.source.state_dict() | one, self.source.state_dict() | other
+        return {
+            name: value.lerp(second[name], 0.5) if value.is_floating_point() else value
+            for name, value in first.items()
+            if name in one or name in other
+        }
+
+    def _with(self, weights: Weights) -> Adapter:
+        model = deepcopy(self.source)
+        model.load_state_dict(weights, strict=False)
+        return model
+
+    @torch.no_grad()
+    def _rows(self, model: Adapter, images: Sequence[Tensor], title: str) -> list[Rows]:
+        batches = (model(batch) for batch in in_order(images, self.batch_size, title))
+        return [one for rows in batches for one in replace(rows, features=None).split()]
+
+    def filters(self) -> Iterator[tuple[str, Change]]:
+        def change(make: Callable[[Sequence[Tensor]], Filter], model: Adapter, part: slice) -> None:
+            images = self.images[part][:SHIFT_IMAGES]
+            fold(model, images, make(images))
+
+        if stem_of(self.source, self.images[0]):
+            yield from ((name, partial(change, make)) for name, make in FILTERS.items())
+
+    def statistics(self) -> Iterator[tuple[str, Change]]:
+        def blend(depth: float, strength: float, model: Adapter, part: slice) -> None:
+            batches = in_order(self.images[part][:SHIFT_IMAGES], self.batch_size, "Statistics")
+            norms.blend_statistics(model, batches, strength, depth)
+
+        def relight(model: Adapter, part: slice) -> None:
+            Relighting(0.5, None).apply(model, self.images[part], self.batch_size)
+
+        if not norms.has_tracked_statistics(self.source):
+            yield "relighting", relight
+        elif norms.batch_norms(self.source):
+            yield from ((name, partial(blend, *values)) for name, values in STATISTICS.items())
