@@ -42,8 +42,8 @@ RARE = 0.1  # Of the commonest class's count.
 PRIOR, STUDENT = "class prior", "student"
 ENSEMBLE = "the candidates' mean"
 MISTRUST = (
-    "{} was left out: it does not agree with the model on what the class names mean. "
-    "Check the names and their order, or set the option names."
+    "{} was left out: on these images it and the model do not clearly agree on what the class "
+    "names mean. Check the names and their order, or set the option names."
 )
 
 
