@@ -86,6 +86,22 @@ def test_a_pool_of_one_class_teaches_no_constant_answer(label):
     assert gain(model, adapt(model, pool[labels == label])) > -2
 
 
+def test_images_on_which_the_guide_and_the_model_never_agree_change_nothing(monkeypatch):
+    """The guide is shown other images than the model, so the two are independent."""
+    shown = zero_shot.ZeroShotClassifier.predict
+    monkeypatch.setattr(
+        zero_shot.ZeroShotClassifier,
+        "predict",
+        lambda guide, pool, texts: shown(guide, list(images(96)[0][torch.randperm(96)]), texts),
+    )
+    model = source_model(nn.BatchNorm2d)
+    adapted = adapt(model, images(96)[0])
+    assert not changed(weights(model), weights(adapted))
+    assert "could not tell" in str(tta.report_of(adapted)) and "chance" in str(
+        tta.report_of(adapted)
+    )
+
+
 @pytest.mark.parametrize("count", [1, 7, 8])
 def test_a_tiny_pool_does_no_harm(count):
     model = source_model(nn.BatchNorm2d)
@@ -179,7 +195,7 @@ def test_every_kind_of_candidate_runs_on_every_architecture(
     """Untrained models have nothing to gain, so here there is always room, and trust."""
     monkeypatch.setattr("tta.methods.auto.ROOM", -1000)
     for kind in ("Teacher", "ClassTeacher"):
-        monkeypatch.setattr(f"tta.selection.teachers.{kind}.is_trusted", lambda *_: True)
+        monkeypatch.setattr(f"tta.selection.teachers.{kind}.agrees", lambda *_: True)
     model = tiny_model(architecture, COLOURS[:2])
     guides = {"detection": owl_folder, "classification": clip_folder()}
     name = guides.get(model.task, "null") if guided == "by names" else "null"

@@ -41,9 +41,13 @@ ROOM = 3.0  # Points. A student closes only a part of the gap to its teacher.
 RARE = 0.1  # Of the commonest class's count.
 PRIOR, STUDENT = "class prior", "student"
 ENSEMBLE = "the candidates' mean"
-MISTRUST = (
-    "{} was left out: on these images it and the model do not clearly agree on what the class "
-    "names mean. Check the names and their order, or set the option names."
+SWAPPED = (
+    "{} was left out: it agrees better with the model if some class names are swapped. "
+    "Check the names and their order."
+)
+UNRELATED = (
+    "{} and the model agree no more than by chance, so the images may show none of its classes. "
+    "Check the names. If the guide cannot know such classes, set the option guide.name to null."
 )
 
 
@@ -89,9 +93,13 @@ class Auto(Method):
         source = pool.unchanged()
         teacher = self._teacher(source, images)
         tried, mean = self._untrained(pool, source, keep_rows=teacher is not None)
-        if teacher and not teacher.is_trusted([candidate.predictions for candidate in tried]):
+        predictions = [candidate.predictions for candidate in tried]
+        if teacher and teacher.has_swapped_names(predictions):
             teacher = None
-            self.notes.append(MISTRUST.format(self.guide.name))
+            self.notes.append(SWAPPED.format(self.guide.name))
+        if teacher and not teacher.agrees(predictions):
+            self.notes.append(UNRELATED.format(self.guide.name))
+            return
         refined = None if teacher and self.model.located else self._refined(mean, images)
         beliefs = self._beliefs(teacher, refined, mean)
         best = _best(tried, source, source, beliefs.judge)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from tta.data.samples import Label
 from tta.models.adapter import Adapter
@@ -17,6 +18,7 @@ from tta.selection.judge import Judge, predictions_of
 from tta.selection.names import are_mixed_up, are_placeholders
 
 MODEL_WEIGHT = 0.7  # Of its logits. Both sides see the same image, and so share some errors.
+BEST_OF_NINE = 1.5  # Widens a margin so that it holds for nine tries at once (Bonferroni).
 MOSTLY = 0.75
 CONFIDENT = 0.7  # A guide is taken to find as many objects as the detector does at this score.
 
@@ -34,10 +36,14 @@ class Teacher(ABC):
     def references(self, labels: Sequence[Rows]) -> Sequence[Rows]:
         """For the judge."""
 
-    def is_trusted(self, candidates: Sequence[Sequence[Label]]) -> bool:
+    def agrees(self, candidates: Sequence[Sequence[Label]]) -> bool:
         """Whether any candidate's predictions agree with the guide beyond chance."""
         judge = Judge(self.model, self.guide)
-        return any(judge.skill(predictions).is_clear for predictions in candidates)
+        skills = map(judge.skill, candidates)
+        return any(replace(skill, margin=BEST_OF_NINE * skill.margin).is_clear for skill in skills)
+
+    def has_swapped_names(self, candidates: Sequence[Sequence[Label]]) -> bool:
+        return False
 
 
 class ClassTeacher(Teacher):
@@ -54,14 +60,22 @@ class ClassTeacher(Teacher):
     def references(self, labels: Sequence[Rows]) -> Sequence[Rows]:
         return labels
 
-    def is_trusted(self, candidates: Sequence[Sequence[Label]]) -> bool:
+    def agrees(self, candidates: Sequence[Sequence[Label]]) -> bool:
         """On a pool of one class nothing is beyond chance, so plain agreement counts too."""
-        judge, guessed = Judge(self.model, self.guide), Rows.join(self.guide).logits.argmax(1).cpu()
-        answers = torch.tensor([list(map(judge.task.main_class, own)) for own in candidates])
-        skills = [judge.skill(predictions) for predictions in candidates]
-        best = max(range(len(skills)), key=lambda index: skills[index].value)
-        agrees = skills[best].is_clear or (answers == guessed).float().mean(1).max() > MOSTLY
-        return bool(agrees) and not are_mixed_up(guessed, answers[best])
+        guessed, answers = self._classes(candidates)
+        is_same = answers == guessed
+        return super().agrees(candidates) or bool(is_same.float().mean(1).max() > MOSTLY)
+
+    def has_swapped_names(self, candidates: Sequence[Sequence[Label]]) -> bool:
+        guessed, answers = self._classes(candidates)
+        judge = Judge(self.model, self.guide)
+        skills = torch.tensor([judge.skill(predictions).value for predictions in candidates])
+        return are_mixed_up(guessed, answers[skills.argmax()])
+
+    def _classes(self, candidates: Sequence[Sequence[Any]]) -> tuple[Tensor, Tensor]:
+        """The guide's for each image, and each candidate's."""
+        answers = torch.tensor([[answer.index for answer in own] for own in candidates])
+        return Rows.join(self.guide).logits.argmax(1).cpu(), answers
 
 
 class BoxTeacher(Teacher):
