@@ -90,7 +90,7 @@ def measure(options: str, case: tuple[str, int, str, int], source: float | None)
     pool = list(Images(pool_of(plan, kind)[:budget], resolution))
     torch.manual_seed(settings.seed)
     start = time.perf_counter()
-    verdict = fit_guarded(method, pool, {}, "enforce", lambda values: None)
+    verdict, _ = fit_guarded(method, pool, {}, "enforce", lambda values: None)
     seconds, unguarded = time.perf_counter() - start, score(model)
     guarded = {"adapted": unguarded, "source": source}.get(verdict.returned)
     scores = {"source": source, "unguarded": unguarded}

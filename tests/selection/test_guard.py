@@ -11,6 +11,7 @@ import tta
 from tests.helpers import changed
 from tests.networks import PREPROCESS
 from tta.data.samples import Boxes
+from tta.evaluation.records.result import headline, summary
 from tta.report.runs import find_runs, settings_of
 from tta.report.summaries import by_budget
 from tta.selection.guard import damage_in
@@ -129,22 +130,22 @@ def test_a_segmenter_that_swaps_its_classes_is_damaged():
     assert "keeps only 0%" in damage_in(SEGMENTATION.guard_limits, source, swapped)
 
 
-def test_only_our_methods_are_rolled_back_on_a_benchmark(run, tmp_path):
+def test_on_a_benchmark_every_method_is_scored_as_it_ends_and_as_guarded(run, tmp_path):
     """One image cannot vouch for a classifier, so every verdict is `damaged`."""
-    runs = {
-        m: run(f"method={m}", "budget=1", architecture="resnet")
-        for m in ("source", "test", "test_paper")
-    }
-    source, ours, published = (load_file(f / "adapted.safetensors") for _, f in runs.values())
-    assert not changed(source, ours) and changed(source, published)
-    assert [result["guard"]["returned"] for result, _ in runs.values()] == [
-        "adapted",
-        "source",
-        "adapted",
-    ]
-    assert runs["test"][0]["adapted"] == runs["test"][0]["source"]
+    options = ["source", "test", "test_paper", "test guard=enforce"]
+    runs = [run(*f"method={o}".split(), "budget=1", architecture="resnet") for o in options]
+    source, *others = (load_file(folder / "adapted.safetensors") for _, folder in runs)
+    assert [bool(changed(source, weights)) for weights in others] == [True, True, False]
+    _, ours, published, enforced = (result for result, _ in runs)
+    for result in (ours, published):
+        assert result["guard"]["returned"] == "adapted"
+        assert result["guarded"] == enforced["adapted"] == result["source"]
+        assert f"guarded     {headline(result, 'source')}" in summary(result, tmp_path)
+    assert "guarded" not in enforced
     (setting,) = settings_of(find_runs(tmp_path))
-    assert [row[-1] for row in by_budget(setting).rows][1:] == ["1/1", "(1/1)"]
+    cells = [row[-2:] for row in by_budget(setting).rows]
+    before, after = (ours[model][ours["metric"]] for model in ("source", "adapted"))
+    assert [f"{after:.1f} ({before:.1f})", "(1/1)"] in cells and [f"{before:.1f}", "1/1"] in cells
 
 
 def test_a_stream_that_is_always_rolled_back_says_what_it_is_left_with():

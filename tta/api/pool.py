@@ -110,7 +110,7 @@ def adapt[M: nn.Module](
     pool, history = session.read_pool(drawn), list[dict[str, float]]()
     resources = {"known_labels": [label for _, label in pairs]} if pairs else {}
     pool = _labelled_first([image for image, _ in pairs], pool)
-    verdict = session.fit(built, pool, resources, history.append)
+    verdict, _ = session.fit(built, pool, resources, history.append)
     with isolated(0):
         adapted = with_weights(model, built.model)
 

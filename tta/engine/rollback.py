@@ -38,11 +38,11 @@ def fit_guarded(
     resources: Mapping[str, Any],
     mode: Mode,
     record: Callable[[dict[str, float]], None],
-) -> Verdict:
-    """Afterwards `method.model` is the model to use.
+) -> tuple[Verdict, Adapter]:
+    """Afterwards `method.model` is the model to use. The one returned is the guard's choice.
 
     A damaged one gives way to the state after the first epoch or the alignment, if that is
-    healthy, and else to the source.
+    healthy, and else to the source. The two models differ only if the guard merely watches.
     """
     watch = Stopwatch(method.model.device)
     if method.choice or not method.adapts:
@@ -57,24 +57,27 @@ def fit_guarded(
         epochs += 1
         log.info(", ".join(f"{name} {value:.4g}" for name, value in values.items()))
         record(values)
-        if epochs == 1 and mode == "enforce" and len(images) >= MIN_FOR_EARLIER:
+        if epochs == 1 and mode != "off" and len(images) >= MIN_FOR_EARLIER:
             with watch:
                 earlier = deepcopy(method.model)
     if source is None:
-        return Verdict(mode)
+        return Verdict(mode), method.model
     if _are_equal(source, method.model):
-        return Verdict(mode, "unchanged", seconds=watch.seconds)
+        return Verdict(mode, "unchanged", seconds=watch.seconds), method.model
     with watch:
         guard = Guard(source, images, method.batch_size)
         verdict = Verdict.of(mode, guard.examine(method.model))
-        if verdict.reason and mode == "enforce":
-            if earlier and epochs > 1 and not guard.examine(earlier, trained=False).damage:
-                method.model = earlier
-                verdict = replace(verdict, returned="earlier", rollbacks=1)
-            else:
-                method.model = source
-                verdict = replace(verdict, returned="source", rollbacks=1)
-    return replace(verdict, seconds=watch.seconds)
+        if not verdict.reason:
+            chosen = method.model
+        elif earlier and epochs > 1 and not guard.examine(earlier, trained=False).damage:
+            chosen = earlier
+        else:
+            chosen = source
+    if verdict.reason and mode == "enforce":
+        method.model = chosen
+        returned: Any = "source" if chosen is source else "earlier"
+        verdict = replace(verdict, returned=returned, rollbacks=1)
+    return replace(verdict, seconds=watch.seconds), chosen
 
 
 class GuardedStream:

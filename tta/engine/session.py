@@ -80,8 +80,8 @@ class Session:
 
     def fit(
         self, method: Method, pool: Any, resources: Mapping[str, Any], record: Record
-    ) -> Verdict:
-        """Afterwards `method.model` is the model to use."""
+    ) -> tuple[Verdict, Adapter]:
+        """Afterwards `method.model` is the model to use. The guard would use the one returned."""
         with self.seeding(self.settings.seed):
             return fit_guarded(method, pool, resources, self.guard, record)
 

@@ -35,16 +35,19 @@ class BudgetProtocol(Protocol):
             evaluate, benchmark=trial.benchmark, images=scored, batch_size=method.batch_size
         )
 
+        facts: dict[str, Any] = {"scoring": "frozen"}
         adapting, scoring = Stopwatch(session.device), Stopwatch(session.device)
         with scoring:
             source = trial.shared.source_scores(partial(score, method.model))
         with adapting:
-            verdict = session.fit(method, pool, resources, trial.record)
+            verdict, guarded = session.fit(method, pool, resources, trial.record)
         trial.keep(method.model)
         with scoring:
             adapted = score(method.model, folder=trial.folder)
+            if trial.benchmark.labelled and guarded is not method.model:
+                facts["guarded"] = score(guarded).scores
         scored.require_any(len(trial.skipped) < len(scored) or adapted.examples)
 
         seconds = {"adapt": adapting.seconds - verdict.seconds, "score": scoring.seconds}
-        facts = {"budget": None if method.takes_whole_pool else len(pool), "scoring": "frozen"}
+        facts["budget"] = None if method.takes_whole_pool else len(pool)
         return Outcome(method, source, adapted, verdict, seconds, method.facts() | facts)

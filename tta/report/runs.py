@@ -30,7 +30,9 @@ class Run:
     config: dict[str, Any]
 
     def score(self, model: str = "adapted", metric: str | None = None) -> float | None:
-        return self.result[model].get(metric or self.result["metric"])
+        """A result has `guarded` scores only where they are not the adapted model's."""
+        scores = self.result.get(model, self.result["adapted"])
+        return scores.get(metric or self.result["metric"])
 
     @property
     def task(self) -> Task[Any]:

@@ -11,7 +11,7 @@ from tta.report.tables import Table
 NOTHING = "–"  # noqa: RUF001
 OVER_SEEDS = "Mean ± deviation over seeds; a plain figure is one seed."
 ROLLED = "Rolled back"
-GUARDED = f"{OVER_SEEDS} Rollbacks in brackets were only advised: the guard was watching."
+GUARDED = f"{OVER_SEEDS} In brackets: what a watching guard advised, and the score after that."
 TERMS = ("augmentation", "attraction", "dispersion")
 MOST_CLASSES = 20
 
@@ -65,6 +65,13 @@ def one_for_each_method(setting: Setting) -> list[Variant]:
     return [variant for variant in setting.variants if chosen.get(variant.method) is variant]
 
 
+def _beside_guarded(runs: Sequence[Run], metric: str | None) -> str:
+    adapted = cell(run.score("adapted", metric) for run in runs)
+    if not any("guarded" in run.result for run in runs):
+        return adapted
+    return f"{adapted} ({cell(run.score('guarded', metric) for run in runs)})"
+
+
 def by_budget(setting: Setting, metric: str | None = None) -> Table:
     cells = [variant.by_budget() for variant in setting.variants]
     budgets = sorted({budget for own in cells for budget in own}, key=lambda b: (b is None, b))
@@ -73,7 +80,7 @@ def by_budget(setting: Setting, metric: str | None = None) -> Table:
             variant.label(),
             _uses(variant),
             cell(run.score("source", metric) for run in _largest(variant)),
-            *(cell(run.score("adapted", metric) for run in own.get(b, [])) for b in budgets),
+            *(_beside_guarded(own.get(budget, []), metric) for budget in budgets),
             _rollbacks([run for runs in own.values() for run in runs]),
         ]
         for variant, own in zip(setting.variants, cells, strict=True)

@@ -25,8 +25,6 @@ from tta.utils.digests import content_digests
 from tta.utils.errors import InputError
 from tta.utils.files import fingerprint, stamps
 
-GUARDED = ("test", "guided")  # With labels, the other methods run as they were published.
-
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
@@ -47,8 +45,8 @@ class Plan:
         prepare(architecture.model, "architecture.model")
 
         whole = self._load_benchmark()
-        if settings.guard == "auto" and whole.labelled and self.session.method_name not in GUARDED:
-            self.session.guard = "watch"
+        if settings.guard == "auto" and whole.labelled:
+            self.session.guard = "watch"  # Methods are compared as they end.
         budget: Any = "all" if settings.method.get("whole_pool") else settings.budget
         draw = Draw(settings.split, budget, settings.seed, settings.dataset.stream)
         self.split = self.protocol.split(whole, draw)

@@ -48,7 +48,7 @@ def write_result(folder: Path, status: str, fields: Mapping[str, Any]) -> dict[s
 
 
 def headline(result: Mapping[str, Any], model: str) -> str:
-    """The main score of the `source` or `adapted` model, such as "51.2 AP50"."""
+    """The main score of the `source`, `adapted` or `guarded` model, such as "51.2 AP50"."""
     name = METRIC_NAMES[result["metric"]]
     name = name.lower() if "accuracy" in result["metric"] else name
     return f"{result[model][result['metric']]:.1f} {name}"
@@ -96,4 +96,6 @@ def summary(result: Mapping[str, Any], folder: Path) -> str:
     lines += [f"  {line}" for line in result.get("account", [])]
     if (guard := result.get("guard")) and guard["mode"] != "off":
         lines.append(f"  guard       {_guard_line(guard)}")
+    if "guarded" in result:
+        lines.append(f"  guarded     {headline(result, 'guarded')}")
     return "\n".join([*lines, f"  folder      {folder}"])
