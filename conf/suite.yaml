@@ -9,9 +9,13 @@ methods:
   source: method=source
   norm: method=norm
   test: method=test
+  guided: method=guided
   tent: method=tent tuned_for=none protocol=budget
   roid: method=roid tuned_for=none protocol=budget
   auto, no guide: method=auto method.guide.name=null method.encoder=null
+  guide alone: method=autodistill method.guide.keep_outputs=true  # Its guide is scored, untrained.
+  autodistill: method=autodistill method.guide.keep_outputs=true
+  prode: method=prode method.guide.keep_outputs=true
   auto: method=auto method.guide.keep_outputs=true
   auto, 20 labels: method=auto method.guide.keep_outputs=true labelled=20
   finetune on 20: method=finetune budget=20
@@ -26,7 +30,7 @@ words:
   vit_base: >-
     architecture=transformers_classifier checkpoint=google/vit-base-patch16-224 budget=192
     checkpoint_classes=${imagenet_ids:}
-  unnamed: method.names=[0,1,2,3,4,5,6]  # Only for auto.
+  unnamed: method.names=[0,1,2,3,4,5,6]  # Only for methods with a guide by names.
   imbalanced: dataset.imbalance=10 budget=null
   coco: dataset=coco dataset.pool_size=80 budget=80
   hit_uav: >-

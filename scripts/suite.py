@@ -4,9 +4,10 @@ import argparse
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -22,19 +23,23 @@ from tta.data.images import Images
 from tta.evaluation.evaluator import Evaluator
 from tta.evaluation.records.result import read_json_record
 from tta.evaluation.shared_scores import SharedWork
+from tta.methods.autodistill import Autodistill
 from tta.models.adapter import Adapter
+from tta.models.rows import Rows
 from tta.protocols.base import Trial
 from tta.protocols.resources import resources_for
 from tta.report.loggers import Logger
 from tta.report.suite import FORMAT, suite_plot, suite_table
 from tta.runs.experiment import load_source
 from tta.runs.plan import Plan
+from tta.tasks import task_named
 from tta.tasks.tally import bootstrap_weights
 from tta.utils.batches import in_order
 from tta.utils.errors import InputError
 from tta.utils.files import write_json
 
 SUITE = yaml.safe_load((CONF / "suite.yaml").read_bytes())
+Predict = Callable[[Sequence[torch.Tensor]], Iterable[Rows]]
 
 
 @dataclass(frozen=True)
@@ -53,20 +58,20 @@ def jobs(half: str) -> Iterator[Job]:
         for case, text in cases.items():
             words = [w for word in text.split() for w in SUITE["words"].get(word, word).split()]
             for method, options in SUITE["methods"].items():
-                is_auto = "method=auto" in options
-                own = [word for word in words if is_auto or not word.startswith("method.")]
+                has_names = "method.guide." in options
+                own = [word for word in words if has_names or not word.startswith("method.")]
                 yield Job(group, case, method, [*own, *options.split()])
 
 
 @torch.no_grad()
-def scores(plan: Plan, model: Adapter) -> dict[str, Any]:
+def scores(plan: Plan, model: Adapter, predict: Predict) -> dict[str, Any]:
     """On evenly spaced images. The first of `scores` is the score, and the others resample it."""
     benchmark, task, samples = plan.benchmark, plan.session.task, plan.split.scored
     step = -(-len(samples) // SUITE["most_scored"][task.name])
     images = Images(samples[::step], plan.session.resolution, pixel_range=plan.pixel_range)
     evaluator, predictions, labels = Evaluator(benchmark, images), [], []
     batches = in_order(images, plan.settings.batch_size, "Predicting")
-    for index, rows in enumerate(rows for batch in batches for rows in model.predict(batch)):
+    for index, rows in enumerate(rows for batch in batches for rows in predict(batch)):
         evaluator.add(index, model, rows, images.label(index))
         predictions.append(model.decode(rows, images.original_size(index)).to("cpu"))
         labels.append(task.renumber(images.label(index), benchmark.classes, model.classes))
@@ -75,13 +80,15 @@ def scores(plan: Plan, model: Adapter) -> dict[str, Any]:
     return {"scores": resampled.tolist(), "reliability": evaluator.finish().reliability}
 
 
-def measure(plan: Plan) -> dict[str, Any]:
+def measure(plan: Plan, column: str) -> dict[str, Any]:
     session, benchmark = plan.session, plan.benchmark
     load_source(plan, Logger())
     try:
         method = session.method()
     except InputError as error:  # Such as `norm` on a model without BatchNorm.
         return {"refused": str(error)}
+    if column == "guide alone" and isinstance(method, Autodistill):
+        return scores(plan, method.model, method.guide_predictions)
     ranges = plan.pixel_range, plan.source_pixel_range
     unshared, labelled = SharedWork(session.task), plan.settings.labelled or 0
     trial = Trial(session, benchmark, plan.split, Path(), len, unshared, *ranges, labelled)
@@ -91,17 +98,20 @@ def measure(plan: Plan) -> dict[str, Any]:
     start = time.perf_counter()
     session.fit(method, pool, resources, lambda values: None)
     facts = {"seconds": time.perf_counter() - start, "warnings": method.warnings}
-    return method.facts() | facts | scores(plan, method.model)
+    return method.facts() | facts | scores(plan, method.model, method.model.predict)
 
 
 def run(job: Job, file: Path, overrides: Sequence[str]) -> None:
     (config,) = jobs_of([*job.options, *overrides])
+    if task_named(config["dataset"]["task"]) in resolve_name(config["method"]["_target_"]).refuses:
+        return
     plan = Plan(checked(Settings, config, ""))
     key = [job_name(config), plan.inputs]
     if not file.exists() or read_json_record(file)["key"] != key:
         print(f"{job.case}: {job.method}", flush=True)
         names = {"group": job.group, "case": job.case, "method": job.method}
-        write_json(file, {"format": FORMAT, "key": key} | names | measure(plan), indent=None)
+        found = measure(plan, job.method)
+        write_json(file, {"format": FORMAT, "key": key} | names | found, indent=None)
 
 
 def main() -> None:

@@ -142,7 +142,12 @@ def _guide():
 
 
 def guide_options(*given):
-    """What keeps `guided` and `auto` from downloading their guides."""
+    """What keeps a method from downloading its guides."""
+    if any(text.removeprefix("method=") in ("autodistill", "prode") for text in given):
+        from tests.tinted import clip_folder, owl_folder
+
+        guides = f"classification:{clip_folder()},default:{owl_folder()}"
+        return [f"method.guide.name='${{family:{{{guides}}}}}'"]
     if any(text in ("auto", "method=auto") for text in given):
         encoder = [f"method.encoder.name={_guide().name}", "method.encoder.size=112"]
         return ["method.guide.name=null", *encoder]

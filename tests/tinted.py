@@ -90,3 +90,21 @@ def _clip():
 def clip_folder():
     """A CLIP that knows the three colours by name, with the cast and without."""
     return _clip().name
+
+
+@cache
+def _owl():
+    folder = tempfile.TemporaryDirectory()
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        network = transformers.OwlViTForObjectDetection(transformers.OwlViTConfig(**towers()))
+    for parameter in network.box_head.dense2.parameters():
+        parameter.data.zero_()
+    for part in (network, tokenizer(), transformers.OwlViTImageProcessor()):
+        part.save_pretrained(folder.name)
+    return folder
+
+
+def owl_folder():
+    """An untrained OWL-ViT, whose boxes are its patches."""
+    return _owl().name

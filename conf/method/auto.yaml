@@ -1,12 +1,9 @@
 # This project's own method, with values chosen on the suite's tuning half. See docs/auto.md.
+defaults:
+  - shared/names
+
 name: auto
 _target_: tta.methods.auto.Auto
-
-guide:  # One that knows the class names, or null.
-  name: "${family:{classification: google/siglip2-base-patch16-224, detection: google/owlvit-base-patch32, segmentation: null}}"
-  cache_dir: ${cache_dir}
-  keep_outputs: false
-names: null  # The model's classes in words, in the order of its outputs.
 
 encoder:  # The guide where names mean nothing, or null.
   name: facebook/dinov2-small

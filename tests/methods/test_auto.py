@@ -7,7 +7,6 @@ import huggingface_hub
 import numpy as np
 import pytest
 import torch
-import transformers
 from torch import nn
 from torchvision.transforms.functional import to_tensor
 
@@ -26,10 +25,9 @@ from tests.tinted import (
     COLOURS,
     accuracy,
     clip_folder,
+    owl_folder,
     source_model,
     tinted,
-    tokenizer,
-    towers,
 )
 from tta.methods.common.candidates import CrossFitting
 from tta.models.guides import zero_shot
@@ -199,20 +197,8 @@ def test_a_class_that_the_model_lacks_is_named():
         adapt(source_model(nn.Identity), images(8)[0], classes=["gren"])
 
 
-@pytest.fixture(scope="module")
-def owl_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("owl")
-    torch.manual_seed(0)
-    network = transformers.OwlViTForObjectDetection(transformers.OwlViTConfig(**towers()))
-    for parameter in network.box_head.dense2.parameters():
-        parameter.data.zero_()
-    for part in (network, tokenizer(), transformers.OwlViTImageProcessor()):
-        part.save_pretrained(folder)
-    return str(folder)
-
-
-def test_an_open_vocabulary_detector_scores_as_transformers_does(owl_folder):
-    guide = zero_shot.OpenVocabularyDetector(owl_folder, torch.device("cpu"), torch.float32)
+def test_an_open_vocabulary_detector_scores_as_transformers_does():
+    guide = zero_shot.OpenVocabularyDetector(owl_folder(), torch.device("cpu"), torch.float32)
     pool = random_images(1)
     (rows,) = guide.predict(pool, guide.embed(COLOURS))
     prompts = [zero_shot.PROMPT.format(colour) for colour in COLOURS]
@@ -223,16 +209,14 @@ def test_an_open_vocabulary_detector_scores_as_transformers_does(owl_folder):
 
 @pytest.mark.parametrize("guided", ["by names", "by an encoder"])
 @pytest.mark.parametrize("architecture", TINY)
-def test_every_kind_of_candidate_runs_on_every_architecture(
-    architecture, guided, owl_folder, monkeypatch
-):
+def test_every_kind_of_candidate_runs_on_every_architecture(architecture, guided, monkeypatch):
     """Untrained models have nothing to gain, so here there is always room, and trust."""
     monkeypatch.setattr("tta.methods.auto.ROOM", -1000)
     monkeypatch.setattr(CrossFitting, "shows_a_shift", lambda *_: True)
     for kind in ("Teacher", "ClassTeacher"):
         monkeypatch.setattr(f"tta.selection.teachers.{kind}.agrees", lambda *_: True)
     model = tiny_model(architecture, COLOURS[:2])
-    guides = {"detection": owl_folder, "classification": clip_folder()}
+    guides = {"detection": owl_folder(), "classification": clip_folder()}
     name = guides.get(model.task, "null") if guided == "by names" else "null"
     method = build_method("auto", model, f"method.guide.name={name}", "method.rounds=1")
     source = deepcopy(model)

@@ -141,7 +141,7 @@ def test_a_step_predicts_every_image_and_keeps_no_graph(name, architecture):
 def test_one_class_and_a_thousand(name, architecture, count):
     """One architecture for each task and kind of scores. A mask holds 255 classes at most."""
     count = min(count, 255) if architecture == "drn" else count
-    model = tiny_model(architecture, [str(number) for number in range(count)])
+    model = tiny_model(architecture, [f"thing {number}" for number in range(count)])
     if count == 1 and method_class(name).compares_classes:
         with pytest.raises(InputError, match="this model has one"):
             build_method(name, model)

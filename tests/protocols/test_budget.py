@@ -19,7 +19,7 @@ from tta.protocols.budget import BudgetProtocol
 
 
 @pytest.mark.parametrize(
-    "method", [name for name in METHODS if name not in ("source", "deyo", "t3a")]
+    "method", [name for name in METHODS if name not in ("source", "deyo", "t3a", "prode")]
 )
 def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     checkpoint = run(f"method={'ttt' if method == 'ttt' else 'source'}")[0]["source_model"]
@@ -44,7 +44,7 @@ def test_only_the_oracle_depends_on_target_labels(run, streets_root, method):
     assert bool(changed(before, adapt()[1])) == (method == "finetune")
     uses = {"finetune": ["target_labels"], "ttt": ["own_checkpoint"]}
     uses |= {name: ["source_data"] for name in ("eata", "strong_weak", "htcn")}
-    uses |= {"guided": ["guide"], "auto": ["guide"]}
+    uses |= {name: ["guide"] for name in ("guided", "auto", "autodistill")}
     assert result["uses"] == uses.get(method, [])
 
 

@@ -14,7 +14,6 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor
 
 from tta.data.samples import Label
-from tta.methods.base import Method
 from tta.methods.common.candidates import Candidate, CrossFitting
 from tta.methods.common.choosing import (
     ENSEMBLE,
@@ -27,22 +26,20 @@ from tta.methods.common.choosing import (
     best_of,
 )
 from tta.methods.common.distillation import rebalance
+from tta.methods.common.named import GuidedByNames
 from tta.methods.common.refinement import PEERS, Refinement
 from tta.methods.common.self_training import StudentStage
 from tta.methods.common.student import Lessons
 from tta.methods.common.training import Epochs
 from tta.models.adapter import Adapter
 from tta.models.guides.encoder import Guide
-from tta.models.guides.named import NamedGuide
 from tta.models.io import hub
 from tta.models.rows import Rows
 from tta.selection import prior
 from tta.selection.choice import Choice
 from tta.selection.judge import Judge, predictions_of
-from tta.selection.names import are_placeholders, words_for
 from tta.selection.teachers import Teacher, teacher_for
-from tta.utils.errors import InputError
-from tta.utils.options import Fraction, Name
+from tta.utils.options import Fraction
 
 MIN_IMAGES = 8
 SWAPPED = (
@@ -57,12 +54,9 @@ UNRELATED = (
 
 
 @dataclass(eq=False, kw_only=True)
-class Auto(Method):
-    uses = ("guide",)
+class Auto(GuidedByNames):
     takes_labels = True
 
-    guide: NamedGuide
-    names: list[Name] | None  # The classes in words, if the model's own will not do.
     encoder: Guide | None  # The guide where names mean nothing.
     refinement: Refinement
     balance: NonNegativeFloat
@@ -76,12 +70,6 @@ class Auto(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.words = self.names or words_for(self.model)
-        if len(self.words) != len(self.model.classes):
-            raise InputError(
-                f"names has {len(self.words)} entries, but the model has "
-                f"{len(self.model.classes)} classes. Name each, in the order of its outputs."
-            )
         self.choice = Choice("could not tell")
         self.known: Sequence[Label] = ()
 
@@ -149,13 +137,9 @@ class Auto(Method):
             lessons.fine_tune(self.labelled_epochs, self.model, slice(None))
 
     def _teacher(self, source: Candidate, images: Sequence[Tensor]) -> Teacher | None:
-        if not self.guide.name or self.model.multi_label:
-            return None
-        if are_placeholders(self.words).float().mean() > 0.5:
-            return None
-        with hub.if_in_reach(self.guide.name, self.notes):
-            rows = self.guide.predict(self.model, images, self.words)
-            return teacher_for(self.model, source.rows, rows, self.words)
+        if self.can_ask_guide and not self.model.multi_label:
+            with hub.if_in_reach(str(self.guide.name), self.notes):
+                return teacher_for(self.model, source.rows, self.guide_rows(images))
         return None
 
     def _untrained(

@@ -14,19 +14,24 @@ from tta.tasks.detection.calibration import MIN_IOU
 SURE = 0.999
 
 
+def ranked(guide: Rows) -> Rows:
+    """One class for each box, and no duplicates. The best box comes first, whatever its image."""
+    scores, labels = guide.logits.max(1)
+    groups = guide.image * guide.logits.shape[1] + labels
+    logits = torch.full_like(guide.logits, EXCLUDED).scatter_(1, labels[:, None], scores[:, None])
+    return replace(guide, logits=logits)[batched_nms(guide.regions, scores, groups, MIN_IOU)]
+
+
 def rescaled(guide: Sequence[Rows], count: int) -> list[Rows]:
-    """One class for each box, and no duplicates. The best `count` boxes score over one half.
+    """The best `count` boxes score over one half.
 
     An open-vocabulary detector's scores rank its boxes, but are no probabilities.
     """
-    rows = Rows.join(guide)
-    scores, labels = rows.logits.max(1)
-    groups = rows.image * rows.logits.shape[1] + labels
-    ranked = batched_nms(rows.regions, scores, groups, MIN_IOU)
-    ranks = torch.arange(len(ranked), device=ranked.device) + 0.5
-    logits = torch.full_like(rows.logits, EXCLUDED)
-    logits[ranked, labels[ranked]] = 2 * (max(count, 1) / ranks).log()
-    return replace(rows, logits=logits)[ranked.sort().values].split()
+    rows = ranked(Rows.join(guide))
+    ranks = torch.arange(len(rows), device=rows.logits.device)[:, None] + 0.5
+    scores = 2 * (max(count, 1) / ranks).log()
+    logits = rows.logits.scatter(1, rows.logits.argmax(1, keepdim=True), scores)
+    return replace(rows, logits=logits)[rows.image.argsort(stable=True)].split()
 
 
 def fused_boxes(own: Rows, guide: Rows) -> Rows:

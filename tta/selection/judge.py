@@ -36,6 +36,12 @@ def predictions_of(model: Adapter, rows: Sequence[Rows]) -> list[Label]:
     return [model.decode(one, MASK_SIZE).to("cpu") for one in rows]
 
 
+def references_of(model: Adapter, teacher: Sequence[Rows]) -> list[Label]:
+    """What a teacher believes of each image, as a label."""
+    pairs = zip(predictions_of(model, teacher), teacher, strict=True)
+    return [task_named(model.task).reference(label, rows.probs()) for label, rows in pairs]
+
+
 class Judge:
     """Scores predictions for the pool's images against what a teacher believes of them.
 
@@ -47,8 +53,7 @@ class Judge:
     ) -> None:
         self.task, self.classes = task_named(model.task), len(model.classes)
         self.known = [self.task.resize(label, MASK_SIZE) for label in known]
-        pairs = zip(predictions_of(model, teacher), teacher, strict=True)
-        self.references = [self.task.reference(label, rows.probs()) for label, rows in pairs]
+        self.references = references_of(model, teacher)
 
     def gain(self, predictions: Sequence[Label], over: Sequence[Label]) -> Estimate:
         """In points of the task's main score."""

@@ -10,12 +10,10 @@ from torch import Tensor
 
 from tta.data.samples import Label
 from tta.models.adapter import Adapter
-from tta.models.heads import EXCLUDED
-from tta.models.restriction import excluded_classes
 from tta.models.rows import Rows
 from tta.selection.boxes import fused_boxes, rescaled
 from tta.selection.judge import Judge, predictions_of
-from tta.selection.names import are_mixed_up, are_placeholders
+from tta.selection.names import are_mixed_up
 
 MODEL_WEIGHT = 0.7  # Of its logits. Both sides see the same image, and so share some errors.
 BEST_OF_NINE = 1.5  # Widens a margin so that it holds for nine tries at once (Bonferroni).
@@ -87,13 +85,8 @@ class BoxTeacher(Teacher):
         return self.guide
 
 
-def teacher_for(
-    model: Adapter, rows: Sequence[Rows], guide: Sequence[Rows], words: Sequence[str]
-) -> Teacher:
+def teacher_for(model: Adapter, rows: Sequence[Rows], guide: Sequence[Rows]) -> Teacher:
     """`rows` are the model's own."""
-    left_out = excluded_classes(model) | are_placeholders(words) & model.located
-    left_out = left_out.to(model.device)
-    guide = [replace(one, logits=one.logits.masked_fill(left_out, EXCLUDED)) for one in guide]
     if not model.located:
         return ClassTeacher(model, guide)
     found: list[Any] = predictions_of(model, rows)
