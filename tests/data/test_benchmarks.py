@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.data.layouts import LAYOUTS, SIZE, stripes
+from tests.data.layouts import LAYOUTS, SIZE, stripes, write
 from tests.helpers import changed, load, save_image
 from tta.data.images import read_label
 from tta.data.samples import IGNORE, Boxes
@@ -82,6 +82,36 @@ def test_bdds_two_label_sets_name_the_same_classes(root):
     assert (len(new.scored), len(read_label(new.scored[1])), len(new.classes)) == (4, 0, 7)
     with pytest.raises(InputError, match=r"Add dataset\.release"):
         load("dataset=city2bdd", f"data_root={root}")
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        ("100k", "100k"),
+        ("bdd100k_images_100k/100k", "100k"),
+        ("bdd100k_images_100k/100k", "bdd100k_labels/100k"),
+        ("images/100k", "labels/100k"),
+    ],
+)
+def test_bdd_with_a_label_file_for_each_image_reads_the_same(root, tmp_path, images, labels):
+    def read(root, *options):
+        benchmark = load("dataset=city2bdd", f"data_root={root}", *options, with_source=False)
+        samples = [*benchmark.pool, *benchmark.scored]
+        return [(s.name, boxes_of(s, benchmark.classes, (1280, 720))) for s in samples]
+
+    own = tmp_path / "data/bdd100k"
+    shutil.copytree(root / "bdd100k/images/100k", own / images)
+    for part in ("train", "val"):
+        frames = root / f"bdd100k/labels/bdd100k_labels_images_{part}.json"
+        for frame in json.loads(frames.read_text()):
+            stem, moment = frame["name"][:-4], {"objects": frame.get("labels", [])}
+            clip = {"name": stem, "frames": [moment], "attributes": frame["attributes"]}
+            write(own / labels / part / f"{stem}.json", json.dumps(clip))
+    assert read(own.parent) == read(root, "dataset.release=2018")
+
+    (own / labels / "val/0.json").write_text('{"name": "0", "frames": [')
+    with pytest.raises(InputError, match=r"Cannot read .*0\.json"):
+        read(own.parent)
 
 
 def test_kittis_vans_and_dont_cares_are_ignore_regions(root):

@@ -1,20 +1,22 @@
 """BDD100K (Yu et al., 2020), with the 2018 labels or those of det_20."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tta.data.benchmarks.box_index import BoxIndex
 from tta.data.benchmarks.cityscapes import OBJECTS
 from tta.data.formats.objects import Object
 from tta.data.images import check_frame
 from tta.data.samples import Boxes, Fault, Sample, Size
-from tta.data.walk import list_images
+from tta.data.walk import list_files, list_images
 from tta.utils.errors import InputError
 from tta.utils.files import read_json
+from tta.utils.progress import progress
 
 Time = Literal["daytime", "night", "dawn/dusk", "all"]
 CLASSES = tuple(name for name in OBJECTS if name != "train")
@@ -55,21 +57,42 @@ class _Frame(Struct, gc=False):
     labels: list[_Label] | None = None
 
 
-def label_file(root: Path, part: str, release: str | None) -> Path:
-    """The folder of the label files varies between downloads."""
+class _Moment(Struct, gc=False):
+    objects: list[_Label] | None = None
+
+
+class _Clip(Struct, gc=False):
+    """The file of one image. Its name has no suffix."""
+
+    name: str
+    frames: Annotated[list[_Moment], Meta(min_length=1, max_length=1)]
+    attributes: _Attributes | None = None
+
+
+def image_folder(root: Path) -> Path:
+    """The first that has images. An archive of labels unpacks to `100k` too."""
+    folders = [root / name for name in ("images/100k", "100k", "bdd100k_images_100k/100k")]
+    return next((folder for folder in folders if any(folder.glob("val/*.jpg"))), folders[0])
+
+
+def labels_of(root: Path, part: str, release: str | None) -> Path:
+    """One file, or else a folder with one for each image. Their place varies between downloads."""
     names = {"2018": f"bdd100k_labels_images_{part}.json", "det_20": f"det_{part}.json"}
-    folders = root / "labels/det_20", root / "labels", root
     found = {
-        key: folder / name
+        key: root / folder / name
         for key, name in names.items()
-        for folder in folders
-        if release in (None, key) and (folder / name).is_file()
+        for folder in ("labels/det_20", "labels", "")
+        if release in (None, key) and (root / folder / name).is_file()
     }
+    for folder in ("labels/100k", "100k", "bdd100k_labels/100k"):
+        if release != "det_20" and any((root / folder / part).glob("*.json")):
+            found.setdefault("2018", root / folder / part)
     if len(found) > 1:
         raise InputError(f"{root} has two label sets. Add dataset.release=2018 or det_20.")
     if not found:
         wanted = names[release] if release else " or ".join(names.values())
-        raise InputError(f"There is no {wanted} in {root / 'labels'}. {ORIGIN}")
+        apart = "" if release == "det_20" else f", and no 100k/{part}/*.json in {root}"
+        raise InputError(f"There is no {wanted} in {root / 'labels'}{apart}. {ORIGIN}")
     return next(iter(found.values()))
 
 
@@ -89,11 +112,20 @@ def _objects(frame: _Frame, path: Path) -> list[Object]:
     return objects
 
 
-def _index(path: Path, time: Time) -> BoxIndex:
+def _frames(path: Path, files: Sequence[Path]) -> Iterator[_Frame]:
+    if path.is_file():
+        yield from read_json(path, list[_Frame])
+        return
+    for file in progress(files, "Labels", unit="file"):
+        clip = read_json(file, _Clip)
+        yield _Frame(f"{clip.name}.jpg", clip.attributes, clip.frames[0].objects)
+
+
+def _index(path: Path, files: Sequence[Path], time: Time) -> BoxIndex:
     log.info("Indexing %s, once.", path)
     frames = [
         frame
-        for frame in read_json(path, list[_Frame])
+        for frame in _frames(path, files)
         if time == "all" or (frame.attributes and frame.attributes.timeofday == time)
     ]
     frames.sort(key=lambda frame: frame.name)
@@ -105,12 +137,13 @@ def _boxes(index: BoxIndex, position: int, path: Path, size: Size) -> Boxes:
     return Boxes.labelled(index.objects(position), size)
 
 
-def frames(root: Path, part: str, path: Path, time: Time, cache_dir: Path) -> list[Sample]:
-    """The frames that the label file lists for a time of day."""
-    index = BoxIndex.cached(cache_dir, [path], time, partial(_index, path, time))
+def frames(folder: Path, part: str, path: Path, time: Time, cache_dir: Path) -> list[Sample]:
+    """The frames that the labels at `path` list for a time of day."""
+    is_one_file = path.is_file()
+    files = [path] if is_one_file else [path / name for name in list_files(path, {".json"}, "*")]
+    index = BoxIndex.cached(cache_dir, files, time, partial(_index, path, files, time))
     if not len(index.names):
         raise InputError(f"{path} lists no frame with dataset.time={time}.")
-    folder = root / "images/100k"
     present = set(list_images(folder / part, "*"))
     log.info(
         "BDD100K %s: %d of %d images are labelled %s.", part, len(index.names), len(present), time
@@ -122,7 +155,7 @@ def frames(root: Path, part: str, path: Path, time: Time, cache_dir: Path) -> li
             partial(_boxes, index, position, path)
             if name in present
             else Fault(f"{path} lists {name}, which is not in {folder / part}."),
-            path,
+            path if is_one_file else path / f"{name.removesuffix('.jpg')}.json",
         )
         for position, name in enumerate(index.names.tolist())
     ]

@@ -76,13 +76,14 @@ def city2bdd(
 ) -> Benchmark:
     """The model has Cityscapes' eight classes. Trains are too rare in BDD100K to be scored."""
     folder, city = root / "bdd100k", Cityscapes(root, cache_dir, "detection")
-    require_folders([folder / "images/100k" / part for part in ("train", "val")], bdd.ORIGIN)
+    images = bdd.image_folder(folder)
+    require_folders([images / part for part in ("train", "val")], bdd.ORIGIN)
     source = _city_source(city, with_source)
     files = [
-        bdd.label_file(folder, part, str(release) if release else None) for part in ("train", "val")
+        bdd.labels_of(folder, part, str(release) if release else None) for part in ("train", "val")
     ]
     pool, scored = (
-        bdd.frames(folder, part, path, time, cache_dir)
+        bdd.frames(images, part, path, time, cache_dir)
         for part, path in zip(("train", "val"), files, strict=True)
     )
     ids, facts = [LABEL_IDS[name] for name in bdd.CLASSES], {"labels": files[1].name, "time": time}
