@@ -1,9 +1,9 @@
 defaults:
   - _self_
   - architecture: faster_rcnn
-  - dataset: streets_boxes  # Each dataset picks a fitting architecture.
   - protocol: budget
   - method: test  # Each method picks its protocol.
+  - dataset: streets_boxes  # Each picks a fitting architecture, and a folder also method=auto.
   - logger: wandb
   - experiment: null
   - budgets: null

@@ -72,7 +72,7 @@ def pool_of(plan: Plan, kind: str) -> list[Sample]:
 
 def measure(options: str, case: tuple[str, int, str, int], source: float | None) -> dict[str, Any]:
     name, budget, kind, factor = case
-    (config,) = jobs_of([*options.split(), f"method={name}"])
+    (config,) = jobs_of([*options.split(), f"method={name}", "method.judged=false"])
     for stage in ("teacher", "student"):
         config["method"][stage]["lr"] *= factor
     plan = Plan(settings := checked(Settings, config, ""))

@@ -43,6 +43,7 @@ def photos(tmp_path):
 
 def options(photos, architecture, checkpoint):
     given = [f"dataset.images={photos}", f"architecture={architecture}", f"checkpoint={checkpoint}"]
+    given.append("method=test")
     return ["dataset=folder", *given, "logger=none", "precision=fp32", "device=cpu", "budget=4"]
 
 
@@ -278,7 +279,8 @@ def test_a_classifier_gets_auto_by_default_and_keeps_to_the_given_classes(photos
     run(tmp_path / "before", *given)
     usual = read_csv(tmp_path / "before/predictions.csv")[0]["prediction"]
     kept = [name for name in source.config.id2label.values() if name != usual]
-    arguments = [*given[:-1], "budget=10", "method.guide.name=null", "method.encoder=null"]
+    given = [option for option in given if not option.startswith("method=")]
+    arguments = [*given, "budget=10", "method.guide.name=null", "method.encoder=null"]
     arguments += [f"dataset.classes=[{','.join(kept)}]", f"hydra.run.dir={tmp_path / 'run'}"]
     done = shell(tmp_path, *arguments)
     assert "auto on folder" in done.stdout and "Next: " in done.stdout, done.stderr

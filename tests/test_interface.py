@@ -31,6 +31,7 @@ from tta.models.norms import convert_norms
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*weight_norm:FutureWarning")
 SHORT = {"teacher.epochs": 1, "student.epochs": 1, "alignment.ramp": None, "relighting.ramp": None}
+SHORT["judged"] = False
 IMAGES = random_images(6)
 
 
@@ -225,7 +226,7 @@ def test_the_auxiliary_head_is_not_taken_for_the_class_layer():
 
 
 def test_a_segmenter_without_batch_norm_trains_at_the_full_rate():
-    adapted = tta.adapt(networks.binary_segmenter(), IMAGES, preprocess=PREPROCESS)
+    adapted = tta.adapt(networks.binary_segmenter(), IMAGES, "test", preprocess=PREPROCESS)
     assert tta.report_of(adapted).history[0]["alignment/severity"] == 1
 
 

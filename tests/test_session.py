@@ -19,6 +19,7 @@ from tta.config.files import CONF, choices, read_choice
 from tta.runs import experiment
 
 SHORT = {"teacher.epochs": 1, "student.epochs": 1, "alignment.ramp": None, "relighting.ramp": None}
+SHORT["judged"] = False
 ARCHITECTURES = {
     networks.vit: "transformers_classifier",
     networks.segformer: "transformers_segmenter",

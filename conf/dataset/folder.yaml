@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /architecture: timm
+  - override /method: auto
 
 dataset:
   name: folder

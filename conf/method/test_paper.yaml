@@ -8,6 +8,7 @@ relighting: null
 frozen: 0
 anneal: false
 cap_confidence: false
+judged: false
 batch_statistics: "${family:{default: false, segmentation: true}}"  # As each one's own paper trains it.
 teacher:
   strong: null

@@ -24,7 +24,7 @@ def native(name):
 def test_a_model_adapts_and_keeps_its_layers(name):
     adapter, model = native(name)
     before, images = weights(model), random_images(2)
-    adapted = tta.adapt(model, images, options=SHORT, image_size=64, guard="watch")
+    adapted = tta.adapt(model, images, "test", options=SHORT, image_size=64, guard="watch")
     assert list(map(type, adapted.modules())) == list(map(type, model.modules()))
     assert changed(before, weights(adapted)) and not changed(before, weights(model))
 

@@ -15,6 +15,7 @@ from tests.helpers import (
     TINY,
     build_method,
     changed,
+    compose,
     pixel_model,
     random_images,
     tiny_model,
@@ -99,9 +100,8 @@ def test_images_on_which_the_guide_and_the_model_never_agree_change_nothing(monk
     model = source_model(nn.BatchNorm2d)
     adapted = adapt(model, images(96)[0])
     assert not changed(weights(model), weights(adapted))
-    assert "could not tell" in str(tta.report_of(adapted)) and "chance" in str(
-        tta.report_of(adapted)
-    )
+    report = tta.report_of(adapted)
+    assert "could not tell" in str(report) and "chance" in str(report) and report.candidates
 
 
 @pytest.mark.parametrize("count", [1, 7, 8])
@@ -173,9 +173,10 @@ def test_the_gain_from_the_classes_is_shown_apart():
 
 
 @pytest.mark.parametrize(("offset", "expected"), [(0, False), (-120, True)])
-def test_a_shift_shows_in_a_segmenter_only_if_the_candidates_move_more_than_a_mirror(
-    offset, expected
+def test_a_shift_shows_in_a_segmenter_if_the_candidates_move_more_than_a_mirror(
+    offset, expected, monkeypatch
 ):
+    monkeypatch.setattr("tta.methods.common.candidates.RESTORED", 1)  # No filter can reach that.
     norm = nn.BatchNorm2d(3)
     norm.running_mean += 128
     norm.running_var *= 74**2
@@ -190,6 +191,24 @@ def test_a_shift_shows_in_a_segmenter_only_if_the_candidates_move_more_than_a_mi
     source = fitting.unchanged()
     aligned = fitting.fit(source, *list(fitting.statistics())[-1])
     assert fitting.shows_a_shift(source, aligned.rows) == expected
+
+
+@pytest.mark.parametrize(("gain", "expected"), [(1, False), (0.3, True)])
+def test_a_shift_shows_if_a_filter_brings_the_statistics_back(gain, expected):
+    """Here the candidates move no prediction, so a mirror shows nothing."""
+    norm = nn.BatchNorm2d(3, momentum=1)
+    norm(torch.stack(random_images(8)).float())
+    pool = [(gain * image).byte() for image in random_images(9)]
+    fitting = CrossFitting(pixel_model(nn.Sequential(norm)), pool, batch_size=4)
+    source = fitting.unchanged()
+    assert fitting.shows_a_shift(source, source.rows) == expected
+
+
+@pytest.mark.parametrize("architecture", ["faster_rcnn", "drn"])
+def test_it_is_the_default_for_every_task(architecture):
+    adapted = tta.adapt(tiny_model(architecture), random_images(2), image_size=64)
+    assert tta.report_of(adapted).method == "auto"
+    assert compose(*TINY[architecture][-1:], "dataset=folder")["method"]["name"] == "auto"
 
 
 def test_a_class_that_the_model_lacks_is_named():

@@ -29,8 +29,8 @@ NORM_LAYERS_ONLY = {"tent", "eta", "eata", "sar", "deyo", "roid", "rotta"}
 HEAD_FROZEN = {"pstarc", "pstarc_paper", "shot"}
 # An untrained model is sure of nothing, and a slow teacher would hardly move in three steps.
 EAGER = {
-    "test": ["method.relighting.ramp=null"],
-    "guided": ["method.relighting.ramp=null"],
+    "test": ["method.relighting.ramp=null", "method.judged=false"],
+    "guided": ["method.relighting.ramp=null", "method.judged=false"],
     "eta": ["method.margin=1", "method.redundancy=1"],
     "eata": ["method.margin=1", "method.redundancy=1"],
     "sar": ["method.margin=1", "method.reset_below=0", "method.frozen_layers=null"],

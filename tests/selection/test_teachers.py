@@ -2,11 +2,13 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from tests.helpers import tiny_model
 from tta.models.rows import Rows
 from tta.selection import prior
 from tta.selection.boxes import fused_boxes, rescaled
+from tta.selection.judge import Judge, predictions_of
 from tta.selection.names import are_mixed_up, are_placeholders
-from tta.selection.teachers import ClassTeacher
+from tta.selection.teachers import BoxTeacher, ClassTeacher
 
 
 def class_rows(logits):
@@ -65,3 +67,17 @@ def test_a_guides_box_backs_one_row_and_an_unbacked_row_loses_half():
     assert len(guide) == 1
     expected = torch.tensor([[0.75, 0], [0.134, 0], [0, 0.5]])
     torch.testing.assert_close(fused_boxes(own, guide).probs(), expected, atol=0.01, rtol=0)
+
+
+def test_a_student_is_judged_by_the_mean_of_the_guide_and_the_fused_boxes():
+    """The student has found the object that only the fused labels show."""
+    left, right = [0, 0, 0.4, 0.4], [0.6, 0.6, 1, 1]
+    model = tiny_model("detr", ["car"])
+    one = [box_rows([[9.0, 0]], [left], "background")] * 8
+    both = [box_rows([[9.0, 0], [5, 0]], [left, right], "background")] * 8
+    student, parent = predictions_of(model, both), predictions_of(model, one)
+    gains = [
+        Judge(model, *BoxTeacher(model, one).references(both, for_students)).gain(student, parent)
+        for for_students in (False, True)
+    ]
+    assert [gain.value for gain in gains] == pytest.approx([0, 25], abs=0.5)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tta.config.compose import architecture_of, compose, default_method, overridden
+from tta.config.compose import architecture_of, compose, overridden
 from tta.config.instantiate import checked
 from tta.config.schema import SessionSettings
 from tta.data.pixels.raster import Range
@@ -46,7 +46,7 @@ def checked_names(names: Any, argument: str) -> list[str]:
 
 def open_session(
     model: nn.Module,
-    method: str | type[Method] | None,
+    method: str | type[Method],
     options: Mapping[str, Any] | None,
     preprocess: Preprocess | None,
     head: str | None,
@@ -58,13 +58,12 @@ def open_session(
     weight = next(model.parameters(), None) if isinstance(model, nn.Module) else None
     if weight is None:
         raise InputError(f"The model must be an nn.Module with weights, not {type(model)}.")
-    if not isinstance(method, str | type | None):
+    if not isinstance(method, str | type):
         raise InputError(f"method must be a name or a subclass of tta.Method, not {method!r}.")
     with isolated(0):
         adapter = wrap(model, preprocess, head)
         if class_names is not None:
             adapter.rename_classes(checked_names(class_names, "class_names"))
-        method = default_method(adapter.task) if method is None else method
         architecture = architecture_of(adapter.family, adapter.task)
         values["device"] = str(device or weight.device)
         config = compose(architecture, method if isinstance(method, str) else None, values)

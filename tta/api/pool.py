@@ -32,7 +32,7 @@ from tta.utils.stopwatch import clock
 def adapt[M: nn.Module](
     model: M,
     images: str | os.PathLike[str] | Sequence[Any] | Tensor | Dataset[Any],
-    method: str | type[Method] | None = None,
+    method: str | type[Method] = "auto",
     *,
     labelled: Labelled | None = None,
     dataset: str | Mapping[str, Any] | None = None,
@@ -55,7 +55,6 @@ def adapt[M: nn.Module](
 
     `images` is a folder, a `Dataset`, or a list of paths, PIL images, arrays or tensors, as they
     are before any preprocessing. At most `budget` of them are read.
-    `method` is by default `"auto"` for a classifier, and else `"test"`.
     `labelled` are a few more images with labels, and `dataset` their format, as in `evaluate`.
     `classes` are the only ones that the copy is to predict. `class_names` name the model's outputs,
     if it does not.
@@ -74,7 +73,7 @@ def adapt[M: nn.Module](
     require_indexable(items, "images")
     session = open_session(
         model,
-        "auto" if method is None and labelled is not None else method,
+        method,
         options,
         preprocess,
         head,

@@ -18,8 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 from tta.cli.overrides import explain, quote_path
 from tta.cli.process import collect_garbage_rarely, keep_freed_memory
 from tta.cli.resolvers import register_all_resolvers
-from tta.cli.sweep import end_sweep, jobs_of
-from tta.config.compose import default_method, resolved
+from tta.cli.sweep import end_sweep
+from tta.config.compose import resolved
 from tta.config.files import CONF
 from tta.config.instantiate import checked
 from tta.config.schema import Settings
@@ -88,24 +88,12 @@ def check_data() -> None:
     _run(_check_data)
 
 
-def _default_method(arguments: list[str]) -> list[str]:
-    """For a folder it follows the task, which Hydra's list of defaults cannot say."""
-    overrides = [text for text in arguments if "=" in text and not text.startswith("-")]
-    keys = {text.partition("=")[0] for text in overrides}
-    if "dataset=folder" not in overrides or keys & {"method", "protocol", "experiment"}:
-        return []
-    architectures = [text for text in overrides if text.startswith("architecture=")]
-    tasks = {job["architecture"]["task"] for job in jobs_of(["dataset=folder", *architectures])}
-    return [f"method={default_method(tasks.pop())}"] if len(tasks) == 1 else []
-
-
 def _run(job: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, to be worded here.
     collect_garbage_rarely()
     sys.argv[1:] = map(quote_path, sys.argv[1:])
     try:
         refuse_credentials(sys.argv[1:])
-        sys.argv[1:1] = _default_method(sys.argv[1:])
         # Hydra 1.3 has a help text that is no string, which argparse refuses from Python 3.14 on.
         argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
         hydra.main(str(CONF), "config", version_base="1.3")(job)()

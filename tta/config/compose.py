@@ -45,12 +45,6 @@ def architecture_for(family: str, task: str) -> str:
     return next(name for name, p in presets.items() if (p.family, p.task) == (family, task))
 
 
-def default_method(task: str) -> str:
-    """Where there are no labels."""
-    methods: Any = OmegaConf.load(CONF / "default_method.yaml")
-    return methods[task]
-
-
 def compose(
     architecture: Mapping[str, Any], method: str | None, values: Mapping[str, Any]
 ) -> dict[str, Any]:

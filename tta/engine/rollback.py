@@ -60,8 +60,8 @@ def fit_guarded(
         if epochs == 1 and mode != "off" and len(images) >= MIN_FOR_EARLIER:
             with watch:
                 earlier = deepcopy(method.model)
-    if source is None:
-        return Verdict(mode), method.model
+    if source is None or method.choice:
+        return Verdict("off"), method.model
     if _are_equal(source, method.model):
         return Verdict(mode, "unchanged", seconds=watch.seconds), method.model
     with watch:

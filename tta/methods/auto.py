@@ -3,7 +3,6 @@
 `docs/auto.md` says what each part is for.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +13,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor
 
 from tta.data.samples import Label
-from tta.methods.common.candidates import Candidate, CrossFitting
+from tta.methods.common.candidates import MIN_IMAGES, Candidate, CrossFitting
 from tta.methods.common.choosing import (
     ENSEMBLE,
     LABELLED,
@@ -41,12 +40,14 @@ from tta.selection.judge import Judge, predictions_of
 from tta.selection.teachers import Teacher, teacher_for
 from tta.utils.options import Fraction
 
-MIN_IMAGES = 8
 SWAPPED = (
     "{} was left out: it agrees better with the model if some class names are swapped. "
     "Check the names and their order."
 )
-NO_SHIFT = "No shift showed: the candidates move the predictions no more than a mirror does."
+NO_SHIFT = (
+    "No shift showed: no filter brings the images nearer to the model's statistics, and the "
+    "candidates move its predictions no more than a mirror does."
+)
 UNRELATED = (
     "{} and the model agree no more than by chance, so the images may show none of its classes. "
     "Check the names. If the guide cannot know such classes, set the option guide.name to null."
@@ -83,39 +84,36 @@ class Auto(GuidedByNames):
         pool = CrossFitting(self.model, images, self.batch_size)
         source = pool.unchanged()
         teacher = self._teacher(source, images)
-        tried, mean = self._untrained(pool, source, has_teacher=teacher is not None)
-        predictions = [candidate.predictions for candidate in tried]
-        if teacher and teacher.has_swapped_names(predictions):
-            teacher = None
-            self.notes.append(SWAPPED.format(self.guide.name))
-        if teacher and not teacher.agrees(predictions):
-            teacher = None
-            self.notes.append(UNRELATED.format(self.guide.name))
-            if not self.known:
-                return
+        # A detector would run again for the mean, and its guide judges without it.
+        needs_mean = bool(self.known) or not (teacher and self.model.located)
+        tried, mean = pool.untrained(source, needs_mean, keeps_rows=teacher is not None)
+        teacher, reason_to_stop = self._vetted(teacher, pool, tried, mean)
+        if reason_to_stop:
+            self.notes.append(reason_to_stop)
+            beliefs = self._beliefs(None, None, mean)
+            self.choice = account_of(source, tried, beliefs, self.model, self.words)
+            return
         if self.model.located and not teacher:
-            # The encoder's patches are coarse. It teaches an unshifted model only its own errors.
-            if not (self.known or pool.shows_a_shift(source, mean)):
-                self.notes.append(NO_SHIFT)
-                beliefs = self._beliefs(None, None, mean)
-                self.choice = account_of(source, tried, beliefs, self.model, self.words)
-                return
             mean = pool.with_equalized(mean)
         if self.known:
             tuned, mean = self._fine_tuned(pool, lessons, tried, mean)
             tried.append(tuned)
         refined = None if teacher and self.model.located else self._refined(mean, images)
         beliefs = self._beliefs(teacher, refined, mean)
-        best = best_of(tried, source, source, beliefs.judge)
+        best = best_of(tried, source, source, beliefs)
         yield self._progress(best, source, beliefs)
 
         if teacher:  # One good candidate is a better partner for it than the mean of all.
-            beliefs = self._beliefs(teacher, refined, pool.views(best, self.teacher_scales))
+            views = pool.views(best, self.teacher_scales)
+            views = pool.with_equalized(views) if self.model.located else views
+            beliefs = self._beliefs(teacher, refined, views, for_students=True)
         if pseudo_count := self._pseudo_count(beliefs):
             labels = prior.with_prior(beliefs.labels, pseudo_count)
-            beliefs = replace(beliefs, labels=labels, judge=Judge(self.model, labels, self.known))
+            beliefs = replace(
+                beliefs, labels=labels, judge=Judge(self.model, labels, known=self.known)
+            )
             tried.append(pool.fit(best, PRIOR, partial(_add_prior, labels, pseudo_count)))
-            best = best_of(tried[-1:], best, source, beliefs.judge)
+            best = best_of(tried[-1:], best, source, beliefs)
             yield self._progress(best, source, beliefs)
         for _ in range(self.rounds):
             if not self._has_room(best, beliefs):
@@ -123,7 +121,7 @@ class Auto(GuidedByNames):
             parent = best
             student = pool.fit(parent, STUDENT, partial(lessons.distil, beliefs.labels))
             tried += [student, pool.halfway(parent, student)]
-            best = best_of(tried[-2:], parent, source, beliefs.judge)
+            best = best_of(tried[-2:], parent, source, beliefs)
             yield self._progress(best, source, beliefs)
             if beliefs.judge.gain(best.predictions, parent.predictions).value < ROOM:
                 break
@@ -142,32 +140,35 @@ class Auto(GuidedByNames):
                 return teacher_for(self.model, source.rows, self.guide_rows(images))
         return None
 
-    def _untrained(
-        self, pool: CrossFitting, source: Candidate, has_teacher: bool
-    ) -> tuple[list[Candidate], list[Rows]]:
-        """The source and the candidates that need no teacher, and the mean of their rows."""
-        # A detector would run again for the mean, and its guide judges without it.
-        needs_mean = bool(self.known) or not (has_teacher and self.model.located)
-        tried, sums = [source], [rows.log_outcomes() for rows in source.rows]
-        for step, change in [*pool.statistics(), *pool.filters()]:
-            candidate = pool.fit(source, step, change)
-            if not all(rows.logits.isfinite().all() for rows in candidate.rows):
-                continue
-            tried.append(candidate if has_teacher else replace(candidate, rows=()))
-            if needs_mean:
-                for index, rows in enumerate(pool.paired_rows(candidate, source.rows)):
-                    sums[index] = sums[index].logaddexp(rows.log_outcomes())
-        if not needs_mean:
-            return tried, list(source.rows)
-        pairs = zip(source.rows, sums, strict=True)
-        return tried, [rows.with_outcomes(total - math.log(len(tried))) for rows, total in pairs]
+    def _vetted(
+        self,
+        teacher: Teacher | None,
+        pool: CrossFitting,
+        tried: Sequence[Candidate],
+        mean: Sequence[Rows],
+    ) -> tuple[Teacher | None, str | None]:
+        """The teacher if it can be trusted, and any reason to leave the model as it is."""
+        predictions = [candidate.predictions for candidate in tried]
+        if teacher and teacher.has_swapped_names(predictions):
+            teacher = None
+            self.notes.append(SWAPPED.format(self.guide.name))
+        if teacher and not teacher.agrees(predictions):
+            if not self.known:
+                return None, UNRELATED.format(self.guide.name)
+            teacher = None
+            self.notes.append(UNRELATED.format(self.guide.name))
+        # The encoder's patches are coarse. It teaches an unshifted model only its own errors.
+        needs_a_shift = self.model.located and not teacher and not self.known
+        if needs_a_shift and not pool.shows_a_shift(tried[0], mean):
+            return None, NO_SHIFT
+        return teacher, None
 
     def _fine_tuned(
         self, pool: CrossFitting, lessons: Lessons, tried: Sequence[Candidate], mean: list[Rows]
     ) -> tuple[Candidate, list[Rows]]:
         """The best candidate so far, trained on the labelled images, and the rows to go on with."""
-        source, judge = tried[0], Judge(self.model, mean, self.known)
-        parent = best_of(tried, source, source, judge)
+        source, judge = tried[0], Judge(self.model, mean, known=self.known)
+        parent = best_of(tried, source, source, Beliefs(mean, judge))
         tuned = pool.fit(parent, LABELLED, partial(lessons.fine_tune, self.labelled_epochs))
         is_ahead = judge.gain(tuned.predictions, predictions_of(self.model, mean)).value > 0
         return tuned, list(tuned.rows) if is_ahead else mean
@@ -184,14 +185,20 @@ class Auto(GuidedByNames):
         return None
 
     def _beliefs(
-        self, teacher: Teacher | None, refined: Sequence[Rows] | None, own: Sequence[Rows]
+        self,
+        teacher: Teacher | None,
+        refined: Sequence[Rows] | None,
+        own: Sequence[Rows],
+        for_students: bool = False,
     ) -> Beliefs:
-        labels = references = refined or own
-        origin = self.encoder.name if self.encoder and refined else ENSEMBLE
-        if teacher:
-            labels, origin = teacher.labels(labels), str(self.guide.name)
-            references = teacher.references(labels)
-        return Beliefs(labels, Judge(self.model, references, self.known), origin, bool(teacher))
+        labels = refined or own
+        if not teacher:
+            origin = self.encoder.name if self.encoder and refined else ENSEMBLE
+            return Beliefs(labels, Judge(self.model, labels, known=self.known), origin)
+        labels = teacher.labels(labels)
+        judge = Judge(self.model, *teacher.references(labels, for_students), known=self.known)
+        caution = teacher.caution if for_students else 1
+        return Beliefs(labels, judge, str(self.guide.name), has_names=True, caution=caution)
 
     def _pseudo_count(self, beliefs: Beliefs) -> float | None:
         """None if a class prior is not to be tried."""

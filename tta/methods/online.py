@@ -59,7 +59,7 @@ class OnlineMethod(Method):
         return {}
 
     def facts(self) -> dict[str, Any]:
-        return {"scoring": "before_update"}
+        return super().facts() | {"scoring": "before_update"}
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that steps change, without the options. Rollbacks use it too."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
@@ -24,9 +25,9 @@ class Estimate:
     value: float
     margin: float  # For the luck of the draw. It does not cover the references' own errors.
 
-    @property
-    def is_clear(self) -> bool:
-        return self.value >= max(self.margin, WORTHWHILE)
+    def is_clear(self, caution: float = 1) -> bool:
+        """`caution` scales the margin."""
+        return self.value >= max(caution * self.margin, WORTHWHILE)
 
     def __str__(self) -> str:
         return f"{self.value:+.1f} ± {self.margin:.1f}"
@@ -45,15 +46,16 @@ def references_of(model: Adapter, teacher: Sequence[Rows]) -> list[Label]:
 class Judge:
     """Scores predictions for the pool's images against what a teacher believes of them.
 
-    `known` are the true labels of the first images. On those it measures the teacher's own bias.
+    With several teachers it takes the mean of their scores.
+    `known` are the true labels of the first images. On those it measures the teachers' own bias.
     """
 
     def __init__(
-        self, model: Adapter, teacher: Sequence[Rows], known: Sequence[Label] = ()
+        self, model: Adapter, *teachers: Sequence[Rows], known: Sequence[Label] = ()
     ) -> None:
         self.task, self.classes = task_named(model.task), len(model.classes)
         self.known = [self.task.resize(label, MASK_SIZE) for label in known]
-        self.references = references_of(model, teacher)
+        self.references = [references_of(model, teacher) for teacher in teachers]
 
     def gain(self, predictions: Sequence[Label], over: Sequence[Label]) -> Estimate:
         """In points of the task's main score."""
@@ -63,13 +65,14 @@ class Judge:
         """The score beyond chance, or its gain. Always giving the commonest answer earns none."""
         return self._estimate(self.task.tally.skill, predictions, over)
 
-    def is_better(self, predictions: Sequence[Label], than: Sequence[Label]) -> bool:
-        return self.skill(predictions, than).is_clear and self.gain(predictions, than).value > 0
+    def is_better(self, new: Sequence[Label], than: Sequence[Label], caution: float = 1) -> bool:
+        return self.skill(new, than).is_clear(caution) and self.gain(new, than).value > 0
 
     def _estimate(
         self, score: Callable[[Any, Tensor], Tensor], new: Sequence[Label], old: Sequence[Label]
     ) -> Estimate:
-        weights = bootstrap_weights(len(self.references))
+        count = len(self.references[0])
+        weights = bootstrap_weights(count)
 
         def resampled(references: Sequence[Label]) -> Tensor:
             def scores(predictions: Sequence[Label]) -> Tensor:
@@ -78,12 +81,15 @@ class Judge:
 
             return scores(new) - scores(old) if old else scores(new)
 
-        values = resampled(self.references)
+        def believed(first: int) -> Tensor:
+            return torch.stack([resampled(own[:first]) for own in self.references]).mean(0)
+
+        values = believed(count)
         if self.known:
             # Prediction-powered inference (Angelopoulos et al., 2023), shrunk by its own noise.
-            bias = resampled(self.references[: len(self.known)]) - resampled(self.known)
+            bias = believed(len(self.known)) - resampled(self.known)
             noise = bias[1:].var()
             signal = (bias[0] ** 2 - noise).clamp(min=USUAL_BIAS**2)
             values = values - bias * signal / (signal + noise)
-        factor = stdtrit(len(self.references) - 1, CONFIDENCE)  # Student's t: a pool may be small.
+        factor = stdtrit(count - 1, CONFIDENCE)  # Student's t: a pool may be small.
         return Estimate(float(values[0]), float(factor * values[1:].std()))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -26,19 +26,21 @@ class Teacher(ABC):
     model: Adapter
     guide: Sequence[Rows]  # For each image of the pool.
 
+    caution: ClassVar[float] = 1.0  # The share of its margin by which a student must lead.
+
     @abstractmethod
     def labels(self, rows: Sequence[Rows]) -> list[Rows]:
         """A model's rows, fused with the guide's, for a student to learn from."""
 
-    @abstractmethod
-    def references(self, labels: Sequence[Rows]) -> Sequence[Rows]:
+    def references(self, labels: Sequence[Rows], for_students: bool) -> list[Sequence[Rows]]:
         """For the judge."""
+        return [labels]
 
     def agrees(self, candidates: Sequence[Sequence[Label]]) -> bool:
         """Whether any candidate's predictions agree with the guide beyond chance."""
         judge = Judge(self.model, self.guide)
         skills = map(judge.skill, candidates)
-        return any(replace(skill, margin=BEST_OF_NINE * skill.margin).is_clear for skill in skills)
+        return any(skill.is_clear(BEST_OF_NINE) for skill in skills)
 
     def has_swapped_names(self, candidates: Sequence[Sequence[Label]]) -> bool:
         return False
@@ -54,9 +56,6 @@ class ClassTeacher(Teacher):
         blind = (own.logits.argmax(1) != guide.argmax(1)).float().mean().clamp(min=1e-3)
         probs = (1 - blind) * guide.softmax(1) + blind / guide.shape[1]
         return replace(own, logits=probs.log() + MODEL_WEIGHT * own.logits).split()
-
-    def references(self, labels: Sequence[Rows]) -> Sequence[Rows]:
-        return labels
 
     def agrees(self, candidates: Sequence[Sequence[Label]]) -> bool:
         """On a pool of one class nothing is beyond chance, so plain agreement counts too."""
@@ -77,12 +76,17 @@ class ClassTeacher(Teacher):
 
 
 class BoxTeacher(Teacher):
+    caution = 0.5  # Its judge sees about half of a student's gain.
+
     def labels(self, rows: Sequence[Rows]) -> list[Rows]:
         return [fused_boxes(own, guide) for own, guide in zip(rows, self.guide, strict=True)]
 
-    def references(self, labels: Sequence[Rows]) -> Sequence[Rows]:
-        """Fused boxes have one model's coordinates, and would favour it."""
-        return self.guide
+    def references(self, labels: Sequence[Rows], for_students: bool) -> list[Sequence[Rows]]:
+        """Fused boxes have one model's coordinates, and favour it over its rivals.
+
+        But much of what its student learns, the guide's boxes alone do not show.
+        """
+        return [self.guide, labels] if for_students else [self.guide]
 
 
 def teacher_for(model: Adapter, rows: Sequence[Rows], guide: Sequence[Rows]) -> Teacher:

@@ -7,6 +7,7 @@ relighting: {strength: 0.5, ramp: [1.04, 1.12]}
 frozen: ${tuned:self_training.frozen,0}
 anneal: true
 cap_confidence: true
+judged: true
 batch_statistics: ${tuned:self_training.batch_statistics,false}
 
 labelling:

@@ -1,5 +1,6 @@
 """Changes to a model that are fitted on each half of a pool, and predict the other half."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import equalize
 
 from tta.data.samples import Label
-from tta.methods.common.bn_adapt import SHIFT_IMAGES, suits_equalizing
+from tta.methods.common.bn_adapt import SHIFT_IMAGES, shift_of, suits_equalizing
 from tta.methods.common.distillation import average, pseudo_labels
 from tta.methods.common.filters import FILTERS, Filter
 from tta.methods.common.illumination import Relighting
@@ -24,6 +25,8 @@ from tta.utils.batches import in_order
 
 Weights = dict[str, Tensor]  # Those that differ from the source's.
 Change = Callable[[Adapter, slice], object]  # Fits a model in place, on this part of the pool.
+MIN_IMAGES = 8
+RESTORED = 0.25  # Of the shift. A filter that does next to nothing may lessen it by chance.
 HALVES = (slice(0, None, 2), slice(1, None, 2))
 STATISTICS = {  # Their depth and strength.
     "statistics of the first quarter": (0.25, 1.0),
@@ -54,6 +57,24 @@ class CrossFitting:
     def unchanged(self) -> Candidate:
         rows = self._rows(self.source, self.images, "source")
         return Candidate((), ({}, {}), predictions_of(self.source, rows), rows)
+
+    def untrained(
+        self, source: Candidate, needs_mean: bool = True, keeps_rows: bool = False
+    ) -> tuple[list[Candidate], list[Rows]]:
+        """The source and the candidates that need no teacher, and the mean of their rows."""
+        tried, sums = [source], [rows.log_outcomes() for rows in source.rows]
+        for step, change in [*self.statistics(), *self.filters()]:
+            candidate = self.fit(source, step, change)
+            if not all(rows.logits.isfinite().all() for rows in candidate.rows):
+                continue
+            tried.append(candidate if keeps_rows else replace(candidate, rows=()))
+            if needs_mean:
+                for index, rows in enumerate(self.paired_rows(candidate, source.rows)):
+                    sums[index] = sums[index].logaddexp(rows.log_outcomes())
+        if not needs_mean:
+            return tried, list(source.rows)
+        pairs = zip(source.rows, sums, strict=True)
+        return tried, [rows.with_outcomes(total - math.log(len(tried))) for rows, total in pairs]
 
     def fit(self, parent: Candidate, step: str, change: Change) -> Candidate:
         halves, old = [], self.source.state_dict()
@@ -97,11 +118,22 @@ class CrossFitting:
 
     @torch.no_grad()
     def shows_a_shift(self, source: Candidate, mean: Sequence[Rows]) -> bool:
-        """Whether the candidates' `mean` moves the source's predictions more than a mirror does."""
+        """In the statistics, or in a `mean` that moves the predictions more than a mirror does."""
+        if self._a_filter_restores_statistics():
+            return True
         pairs = zip(self.images, source.rows, strict=True)
         mirrored = [self.source([image.flip(-1)], rows.mirror()).mirror() for image, rows in pairs]
-        changed = (predictions_of(self.source, rows) for rows in (mirrored, mean))
-        return Judge(self.source, source.rows).is_better(*changed)
+        by_mirror, by_mean = (predictions_of(self.source, rows) for rows in (mirrored, mean))
+        return Judge(self.source, source.rows).is_better(by_mirror, than=by_mean)
+
+    def _a_filter_restores_statistics(self) -> bool:
+        """Any filter takes the source's own images further from the statistics that it stores."""
+        if not norms.has_tracked_statistics(self.source):
+            return False
+        images = self.images[:SHIFT_IMAGES]
+        shift = partial(shift_of, self.source, batch_size=self.batch_size)
+        filters, raw = [equalize, *(make(images) for make in FILTERS.values())], shift(images)
+        return any(shift(list(map(one, images))) < (1 - RESTORED) * raw for one in filters)
 
     @torch.no_grad()
     def with_equalized(self, mean: Sequence[Rows]) -> list[Rows]:

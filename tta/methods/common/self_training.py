@@ -14,6 +14,7 @@ from tta.data.transforms import Photometric, Scales, coin, uniform
 from tta.methods.base import Method, trainable
 from tta.methods.common import schedules
 from tta.methods.common.bn_adapt import Alignment, shift_of, suits_equalizing
+from tta.methods.common.choosing import choose_untrained
 from tta.methods.common.confidence import cap_confidence
 from tta.methods.common.distillation import (
     distillation_losses,
@@ -23,6 +24,7 @@ from tta.methods.common.distillation import (
 )
 from tta.methods.common.illumination import Relighting
 from tta.methods.common.optim import Losses, Trainer
+from tta.methods.common.refinement import PEERS
 from tta.methods.common.training import (
     BatchLosses,
     Epochs,
@@ -37,6 +39,10 @@ from tta.utils.options import Fraction
 
 NO_SHIFT = (
     "No shift was measured, so the model is unchanged. The option {}.ramp=null adapts anyway."
+)
+UNTRAINED = (
+    f"Nothing was trained: with under {PEERS} images for each class, self-training does harm. "
+    "method=auto has a guide that can teach, and the option judged=false trains anyway."
 )
 
 
@@ -84,6 +90,7 @@ class SelfTraining(Method):
     anneal: bool
     cap_confidence: bool
     batch_statistics: bool
+    judged: bool  # Whether `auto`'s judge takes over if a classifier's pool must lack classes.
 
     def align(
         self, images: Sequence[Tensor], for_labelling: bool = True
@@ -93,6 +100,11 @@ class SelfTraining(Method):
         Beside the metrics it gives a copy of the source model, if that is to label the pool too:
         when equalised images lie closer to its statistics than the raw ones do.
         """
+        lacks_classes = not self.model.located and len(images) < PEERS * len(self.model.classes)
+        if self.judged and lacks_classes:
+            self.choice = choose_untrained(self.model, images, self.batch_size)
+            self.notes.append(UNTRAINED)
+            return None, {"alignment/severity": 0.0}
         is_tracked = norms.has_tracked_statistics(self.model)
         source = None
         shift = None
