@@ -22,7 +22,7 @@ rounds: 3  # Of training, at most.
 training:
   epochs: 3
   # As a share of the root mean square of each tensor.
-  lr: "${family:{default: 2.0e-3, detection: 5.0e-4}}"
+  lr: "${family:{default: 2.0e-3, detr: 5.0e-4, deformable_detr: 5.0e-4}}"
   strong: {jitter: 0.2, greyscale: 0, blur: 0}
   flip: true
   scales: "${family:{default: [1, 1], segmentation: [0.75, 1.25]}}"
