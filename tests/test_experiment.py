@@ -26,7 +26,7 @@ def predictions(folder):
 
 @pytest.mark.parametrize("architecture", TINY)
 def test_saved_weights_reproduce_the_reported_score(run, architecture):
-    first, folder = run("method=test", *UNCHECKED, architecture=architecture)
+    first, folder = run("method=test", "method.judged=false", *UNCHECKED, architecture=architecture)
     assert sum(map(len, predictions(folder).values())) > 200  # Bytes: something was predicted.
     checkpoint = f"checkpoint={folder / 'adapted.safetensors'}"
     second, again = run("method=source", checkpoint, architecture=architecture)

@@ -32,6 +32,7 @@ from tta.runs import experiment
 from tta.utils.credentials import scrubbed
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
+TRAINING = [("method=test", "method.judged=false"), ("method=pstarc",)]
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_plain_transformers_reproduces_a_detector(photos, tmp_path):
         assert json.loads((again / "predictions.json").read_text()) == records
 
 
-@pytest.mark.parametrize("method", ["test", "pstarc"])
+@pytest.mark.parametrize("method", TRAINING)
 @pytest.mark.parametrize("library", ["timm", "transformers"])
 def test_a_classifier_loads_again_with_its_library_s_call(photos, tmp_path, library, method):
     make, architecture = networks.timm_resnet, "timm"
@@ -90,7 +91,7 @@ def test_a_classifier_loads_again_with_its_library_s_call(photos, tmp_path, libr
         make, architecture = networks.vit, "transformers_classifier"
     source, out = make(tmp_path / "model"), tmp_path / "run"
     given = *options(photos, architecture, tmp_path / "model"), "budget=null", "guard=off"
-    run(out, *given, f"method={method}")
+    run(out, *given, *method)
     assert len(read_csv(out / "predictions.csv")) == 6
     run(tmp_path / "again", *given, f"checkpoint={out}", "method=source")
     first, picture = read_csv(tmp_path / "again/predictions.csv")[0], Image.open(photos / "0.png")
@@ -143,12 +144,12 @@ def test_a_state_dict_comes_back_in_its_own_layout(photos, tmp_path, name):
     assert written.keys() == state.keys() and changed(state, written) and not changed(written, ours)
 
 
-@pytest.mark.parametrize("method", ["test", "pstarc"])
+@pytest.mark.parametrize("method", TRAINING)
 def test_a_broken_file_is_skipped_and_named(photos, tmp_path, method):
     networks.vit(tmp_path / "model")
     (photos / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     given = *options(photos, "transformers_classifier", tmp_path / "model"), "budget=null"
-    result = run(tmp_path / "run", *given, f"method={method}", "batch_size=1")
+    result = run(tmp_path / "run", *given, *method, "batch_size=1")
     assert list(result["skipped"]) == ["cut.jpg"] and "cut.jpg" in result["warnings"][-1]
     assert len(read_csv(tmp_path / "run/predictions.csv")) == 6
     assert result["guard"]["mode"] == "enforce"

@@ -56,7 +56,7 @@ def run_until(key, epochs):
 
 @pytest.mark.parametrize("architecture", TINY)
 def test_stage_one_moves_only_the_teachers_encoder(architecture):
-    method = build_method("test", tiny_model(architecture))
+    method = build_method("test", tiny_model(architecture), "method.judged=false")
     seen = watch_teacher(method)
     run_until("teacher/epoch", method.fit(random_images(4)))
     teacher, start = seen

@@ -132,7 +132,8 @@ def test_a_segmenter_that_swaps_its_classes_is_damaged():
 
 def test_on_a_benchmark_every_method_is_scored_as_it_ends_and_as_guarded(run, tmp_path):
     """One image cannot vouch for a classifier, so every verdict is `damaged`."""
-    options = ["source", "test", "test_paper", "test guard=enforce"]
+    unjudged = "test method.judged=false"
+    options = ["source", unjudged, "test_paper", f"{unjudged} guard=enforce"]
     runs = [run(*f"method={o}".split(), "budget=1", architecture="resnet") for o in options]
     source, *others = (load_file(folder / "adapted.safetensors") for _, folder in runs)
     assert [bool(changed(source, weights)) for weights in others] == [True, True, False]

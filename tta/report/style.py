@@ -22,7 +22,7 @@ SLOTS = {
     **{"strong_weak": 6, "htcn": 7, "test_paper": 8, "adacontrast": 9, "csfda": 10},
     **{"pstarc": 11, "eta": 12, "eata": 13, "sar": 14, "deyo": 15, "roid": 17},
     **{"cotta": 18, "rotta": 19, "aad": 20, "lame": 21, "t3a": 16, "pstarc_paper": 30},
-    **{"guided": 39, "auto": 24},
+    **{"guided": 39, "auto": 24, "autodistill": 25, "prode": 26},
 }
 SOURCE = "#555555"
 STYLE: Any = {
