@@ -196,12 +196,15 @@ def test_a_shift_shows_in_a_segmenter_if_the_candidates_move_more_than_a_mirror(
 @pytest.mark.parametrize(("gain", "expected"), [(1, False), (0.3, True)])
 def test_a_shift_shows_if_a_filter_brings_the_statistics_back(gain, expected):
     """Here the candidates move no prediction, so a mirror shows nothing."""
-    norm = nn.BatchNorm2d(3, momentum=1)
+    identity, norm = nn.Conv2d(3, 3, 1, bias=False), nn.BatchNorm2d(3, momentum=1)
+    nn.init.dirac_(identity.weight)
     norm(torch.stack(random_images(8)).float())
     pool = [(gain * image).byte() for image in random_images(9)]
-    fitting = CrossFitting(pixel_model(nn.Sequential(norm)), pool, batch_size=4)
+    fitting = CrossFitting(pixel_model(nn.Sequential(identity, norm)), pool, batch_size=4)
     source = fitting.unchanged()
     assert fitting.shows_a_shift(source, source.rows) == expected
+    tried = [candidate.name for candidate in fitting.untrained(source, needs_mean=False)[0]]
+    assert ("stretching" in tried) == expected
 
 
 @pytest.mark.parametrize("architecture", ["faster_rcnn", "drn"])
@@ -231,7 +234,7 @@ def test_an_open_vocabulary_detector_scores_as_transformers_does():
 def test_every_kind_of_candidate_runs_on_every_architecture(architecture, guided, monkeypatch):
     """Untrained models have nothing to gain, so here there is always room, and trust."""
     monkeypatch.setattr("tta.methods.auto.ROOM", -1000)
-    monkeypatch.setattr(CrossFitting, "shows_a_shift", lambda *_: True)
+    monkeypatch.setattr(CrossFitting, "shifts_left", lambda *_: {"smoothing": 0})
     for kind in ("Teacher", "ClassTeacher"):
         monkeypatch.setattr(f"tta.selection.teachers.{kind}.agrees", lambda *_: True)
     model = tiny_model(architecture, COLOURS[:2])

@@ -63,7 +63,10 @@ class CrossFitting:
     ) -> tuple[list[Candidate], list[Rows]]:
         """The source and the candidates that need no teacher, and the mean of their rows."""
         tried, sums = [source], [rows.log_outcomes() for rows in source.rows]
-        for step, change in [*self.statistics(), *self.filters()]:
+        # A filter that adds to the shift may suit these scenes, but not others. A mean can use it.
+        shifts = {} if needs_mean else self.shifts_left()
+        filters = [(step, change) for step, change in self.filters() if shifts.get(step, 0) < 1]
+        for step, change in [*self.statistics(), *filters]:
             candidate = self.fit(source, step, change)
             if not all(rows.logits.isfinite().all() for rows in candidate.rows):
                 continue
@@ -119,21 +122,24 @@ class CrossFitting:
     @torch.no_grad()
     def shows_a_shift(self, source: Candidate, mean: Sequence[Rows]) -> bool:
         """In the statistics, or in a `mean` that moves the predictions more than a mirror does."""
-        if self._a_filter_restores_statistics():
+        if any(left < 1 - RESTORED for left in self.shifts_left().values()):
             return True
         pairs = zip(self.images, source.rows, strict=True)
         mirrored = [self.source([image.flip(-1)], rows.mirror()).mirror() for image, rows in pairs]
         by_mirror, by_mean = (predictions_of(self.source, rows) for rows in (mirrored, mean))
         return Judge(self.source, source.rows).is_better(by_mirror, than=by_mean)
 
-    def _a_filter_restores_statistics(self) -> bool:
-        """Any filter takes the source's own images further from the statistics that it stores."""
-        if not norms.has_tracked_statistics(self.source):
-            return False
+    def shifts_left(self) -> dict[str, float]:
+        """The share of the distance to the stored statistics that each filter leaves, if known.
+
+        Any filter takes the source's own images further from them.
+        """
         images = self.images[:SHIFT_IMAGES]
         shift = partial(shift_of, self.source, batch_size=self.batch_size)
-        filters, raw = [equalize, *(make(images) for make in FILTERS.values())], shift(images)
-        return any(shift(list(map(one, images))) < (1 - RESTORED) * raw for one in filters)
+        if not (norms.has_tracked_statistics(self.source) and (raw := shift(images))):
+            return {}
+        filters = {"histogram": equalize} | {name: make(images) for name, make in FILTERS.items()}
+        return {name: shift(list(map(one, images))) / raw for name, one in filters.items()}
 
     @torch.no_grad()
     def with_equalized(self, mean: Sequence[Rows]) -> list[Rows]:
