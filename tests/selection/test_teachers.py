@@ -69,13 +69,15 @@ def test_a_guides_box_backs_one_row_and_an_unbacked_row_loses_half():
     torch.testing.assert_close(fused_boxes(own, guide).probs(), expected, atol=0.01, rtol=0)
 
 
-def test_a_detector_is_judged_by_the_mean_of_the_guide_and_the_fused_boxes():
+def test_a_student_is_judged_by_the_mean_of_the_guide_and_the_fused_boxes():
     """The student has found the object that only the fused labels show."""
     left, right = [0, 0, 0.4, 0.4], [0.6, 0.6, 1, 1]
     model = tiny_model("detr", ["car"])
     one = [box_rows([[9.0, 0]], [left], "background")] * 8
     both = [box_rows([[9.0, 0], [5, 0]], [left, right], "background")] * 8
     student, parent = predictions_of(model, both), predictions_of(model, one)
-    judges = Judge(model, one), Judge(model, *BoxTeacher(model, one).references(both))
-    gains = [judge.gain(student, parent).value for judge in judges]
-    assert gains == pytest.approx([0, 25], abs=0.5)
+    gains = [
+        Judge(model, *BoxTeacher(model, one).references(both, for_students)).gain(student, parent)
+        for for_students in (False, True)
+    ]
+    assert [gain.value for gain in gains] == pytest.approx([0, 25], abs=0.5)

@@ -106,7 +106,7 @@ class Auto(GuidedByNames):
         if teacher:  # One good candidate is a better partner for it than the mean of all.
             views = pool.views(best, self.teacher_scales)
             views = pool.with_equalized(views) if self.model.located else views
-            beliefs = replace(self._beliefs(teacher, refined, views), caution=teacher.caution)
+            beliefs = self._beliefs(teacher, refined, views, for_students=True)
         if pseudo_count := self._pseudo_count(beliefs):
             labels = prior.with_prior(beliefs.labels, pseudo_count)
             beliefs = replace(
@@ -185,15 +185,20 @@ class Auto(GuidedByNames):
         return None
 
     def _beliefs(
-        self, teacher: Teacher | None, refined: Sequence[Rows] | None, own: Sequence[Rows]
+        self,
+        teacher: Teacher | None,
+        refined: Sequence[Rows] | None,
+        own: Sequence[Rows],
+        for_students: bool = False,
     ) -> Beliefs:
         labels = refined or own
         if not teacher:
             origin = self.encoder.name if self.encoder and refined else ENSEMBLE
             return Beliefs(labels, Judge(self.model, labels, known=self.known), origin)
         labels = teacher.labels(labels)
-        judge = Judge(self.model, *teacher.references(labels), known=self.known)
-        return Beliefs(labels, judge, str(self.guide.name), has_names=True)
+        judge = Judge(self.model, *teacher.references(labels, for_students), known=self.known)
+        caution = teacher.caution if for_students else 1
+        return Beliefs(labels, judge, str(self.guide.name), has_names=True, caution=caution)
 
     def _pseudo_count(self, beliefs: Beliefs) -> float | None:
         """None if a class prior is not to be tried."""

@@ -32,7 +32,7 @@ class Teacher(ABC):
     def labels(self, rows: Sequence[Rows]) -> list[Rows]:
         """A model's rows, fused with the guide's, for a student to learn from."""
 
-    def references(self, labels: Sequence[Rows]) -> list[Sequence[Rows]]:
+    def references(self, labels: Sequence[Rows], for_students: bool) -> list[Sequence[Rows]]:
         """For the judge."""
         return [labels]
 
@@ -81,9 +81,12 @@ class BoxTeacher(Teacher):
     def labels(self, rows: Sequence[Rows]) -> list[Rows]:
         return [fused_boxes(own, guide) for own, guide in zip(rows, self.guide, strict=True)]
 
-    def references(self, labels: Sequence[Rows]) -> list[Sequence[Rows]]:
-        """Fused boxes favour the model that they come from. The guide's own miss many objects."""
-        return [self.guide, labels]
+    def references(self, labels: Sequence[Rows], for_students: bool) -> list[Sequence[Rows]]:
+        """Fused boxes have one model's coordinates, and favour it over its rivals.
+
+        But much of what its student learns, the guide's boxes alone do not show.
+        """
+        return [self.guide, labels] if for_students else [self.guide]
 
 
 def teacher_for(model: Adapter, rows: Sequence[Rows], guide: Sequence[Rows]) -> Teacher:
