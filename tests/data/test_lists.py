@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import write
+from tests.data.read_back import labels_of, notes, problems, read
 from tests.helpers import save_image
 from tta.data.formats.pairing import ImageFinder
 from tta.utils.errors import InputError

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import SIZE, stripes, write
+from tests.data.read_back import labels_of, notes, problems, read
 from tests.helpers import save_image
 from tta.utils.errors import InputError
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from tests.data.exports import EXPORTS, labels_of, random_scenes, read
+from tests.data.exports import EXPORTS, random_scenes
+from tests.data.read_back import labels_of, read
 from tta.data.images import read_label
 from tta.utils.errors import InputError
 

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from tests.data.exports import UNKNOWN, labels_of, notes, problems, read
+from tests.data.exports import UNKNOWN
 from tests.data.layouts import SIZE, write
+from tests.data.read_back import labels_of, notes, problems, read
 from tests.helpers import save_image
 from tta.utils.errors import InputError
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.data.exports import labels_of, notes, problems, read
 from tests.data.layouts import write
+from tests.data.read_back import labels_of, notes, problems, read
 from tests.helpers import class_tree, load, save_image
 from tta.utils.errors import InputError
 
